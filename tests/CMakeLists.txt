@@ -1,0 +1,6 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+include(GoogleTest)
+
+add_subdirectory(engine)
+add_subdirectory(harness)
