@@ -1,0 +1,39 @@
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(SQLiteCpp REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(indicators REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.9)
+
+# Neither OpenMP nor oneDNN belongs here: an OpenMP runtime narrows the affinity mask that workers
+# would inherit.
+nightbench_sources(sources "${CMAKE_CURRENT_SOURCE_DIR}")
+list(FILTER sources EXCLUDE REGEX "/harness/main\\.cc$")
+add_library(harness STATIC ${sources})
+nightbench_product(harness)
+target_link_libraries(harness
+  PUBLIC fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json SQLiteCpp Threads::Threads
+  PRIVATE CLI11::CLI11 indicators::indicators PkgConfig::hwloc PkgConfig::xxhash)
+target_precompile_headers(harness PRIVATE
+  <algorithm> <chrono> <filesystem> <functional> <map> <memory> <optional> <set> <string> <vector>
+  <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp> <spdlog/spdlog.h>)
+
+# The harness mostly waits for workers, so it is built for a short compile. The probes are timed.
+target_compile_options(harness PRIVATE -O1)
+set_source_files_properties(host/probes.cc PROPERTIES
+  COMPILE_OPTIONS "-O2;-ffp-contract=fast" SKIP_PRECOMPILE_HEADERS ON)
+
+# The build tree has the layout of an installation: bin/ beside share/nightbench/.
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/nightbench")
+file(CREATE_LINK "${PROJECT_SOURCE_DIR}/scripts/python_worker"
+  "${PROJECT_BINARY_DIR}/share/nightbench/python_worker" SYMBOLIC)
+
+file(GLOB main CONFIGURE_DEPENDS main.cc)
+if(main)
+  add_executable(nightbench ${main})
+  nightbench_product(nightbench)
+  target_compile_options(nightbench PRIVATE -O1)
+  target_compile_definitions(nightbench PRIVATE NIGHTBENCH_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(nightbench PRIVATE harness CLI11::CLI11)
+endif()

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace nightbench {
+
+enum class ExitStatus { kClean = 0, kFindings = 1, kBadUsage = 2, kUnfinished = 3 };
+
+// An error that ends the command. Its text is written for the user.
+class Error : public std::runtime_error {
+ public:
+  Error(ExitStatus status, const std::string& text) : std::runtime_error(text), status_(status) {}
+  ExitStatus status() const { return status_; }
+
+ private:
+  ExitStatus status_;
+};
+
+// Bad arguments or input.
+class UsageError : public Error {
+ public:
+  explicit UsageError(const std::string& text) : Error(ExitStatus::kBadUsage, text) {}
+};
+
+// The harness could not finish.
+class HarnessError : public Error {
+ public:
+  explicit HarnessError(const std::string& text) : Error(ExitStatus::kUnfinished, text) {}
+};
+
+// Throws a HarnessError that reads "cannot `action`: " and the meaning of errno.
+[[noreturn]] void ThrowErrno(std::string_view action);
+
+}  // namespace nightbench

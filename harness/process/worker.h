@@ -1,0 +1,85 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "harness/base/interrupt.h"
+#include "harness/placement/placement.h"
+#include "harness/process/environment.h"
+
+namespace nightbench {
+
+struct WorkerSpec {
+  std::vector<std::string> command;  // Looked up on the worker's own PATH, from `folder`.
+  Environment environment;           // Added to BasicEnvironment() and the placement's variables.
+  std::filesystem::path folder;      // The working directory; empty keeps ours.
+  Placement placement;               // With no CPUs the worker is not pinned.
+  std::filesystem::path log;         // stderr is appended to it; empty keeps it in memory.
+};
+
+// The worker is gone, with every process that it started. The text says why, and ends with the last
+// lines of its log. This fails one row, not the command.
+class WorkerFailure : public std::runtime_error {
+ public:
+  enum class Kind { kCannotStart, kCrash, kTimeout, kOutOfMemory, kGarbled, kNotBound };
+
+  WorkerFailure(Kind kind, const std::string& text) : std::runtime_error(text), kind_(kind) {}
+  Kind kind() const { return kind_; }
+
+  // The row's status: "timeout", "oom" or "fail_to_run".
+  const char* status() const;
+
+ private:
+  Kind kind_;
+};
+
+// The placement that a worker really has.
+struct Binding {
+  std::vector<int> cpus;  // The union of every thread's mask, ascending.
+  bool memory_bound = false;
+  std::vector<std::string> problems;  // How it departs from the plan; empty if it does not.
+};
+
+struct WorkerUsage {
+  double peak_rss_mb = 0;         // Of the worker's largest process, since its exec. 1 MB = 2^20 B.
+  long involuntary_switches = 0;  // So far, over all its threads.
+};
+
+// A pinned process that speaks docs/protocol.md. It and all its descendants end with this object,
+// and also when nightbench is killed.
+class Worker {
+ public:
+  static constexpr size_t kMaxReplyBytes = size_t{16} << 20;
+  static constexpr int kMaxReplyDepth = 32;
+
+  // Throws WorkerFailure if the command cannot be started, and UsageError for a simulated topology.
+  explicit Worker(const WorkerSpec& spec);
+  ~Worker();
+
+  // Resumes the worker if it is paused, and returns its reply: an object with a boolean "ok", which
+  // may be false. Throws WorkerFailure or Interrupted.
+  nlohmann::json Request(const nlohmann::json& request, Seconds timeout);
+
+  // Returns once no thread of the worker can run, since idle OpenMP threads spin.
+  void Pause();
+
+  // Reads the masks back; call it after a first run, when the threads exist. Under a strict
+  // placement any problem is a WorkerFailure.
+  Binding ReadBinding();
+
+  WorkerUsage ReadUsage();
+
+  // The programs and shared libraries that its processes have mapped, sorted. One that was deleted
+  // or replaced since is left out.
+  std::vector<std::filesystem::path> MappedFiles();
+
+ private:
+  class Session;
+  std::unique_ptr<Session> session_;
+};
+
+}  // namespace nightbench
