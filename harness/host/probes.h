@@ -8,7 +8,7 @@
 namespace nightbench {
 
 // Times fixed work that no build can change, so that a shift in it is the machine's. Takes about
-// half a second. Each figure is a median in nanoseconds, so higher is slower:
+// a quarter of a second. Each figure is a median in nanoseconds, so higher is slower:
 //   fma_ns      a step of 12 independent vector multiply-adds
 //   stream_ns   a cache line read in sequence from 64 MB
 //   chase_ns    a dependent load from 64 MB

@@ -1,0 +1,108 @@
+#include "harness/placement/topology.h"
+
+#include <fmt/format.h>
+#include <hwloc.h>
+
+#include <cstdlib>
+#include <memory>
+
+#include "harness/base/error.h"
+#include "harness/base/files.h"
+#include "harness/placement/cgroup.h"
+
+namespace nightbench {
+namespace {
+
+using Bitmap = std::unique_ptr<hwloc_bitmap_s, decltype(&hwloc_bitmap_free)>;
+using Handle = std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)>;
+
+Bitmap NewBitmap() { return {hwloc_bitmap_alloc(), hwloc_bitmap_free}; }
+
+Handle Load() {
+  hwloc_topology_t created = nullptr;
+  if (hwloc_topology_init(&created) != 0) ThrowErrno("start hwloc");
+  Handle machine(created, hwloc_topology_destroy);
+
+  // hwloc reads these variables itself, but takes the real machine if they are wrong.
+  for (const auto& [name, describe] : {std::pair{"HWLOC_SYNTHETIC", &hwloc_topology_set_synthetic},
+                                       std::pair{"HWLOC_XMLFILE", &hwloc_topology_set_xml}}) {
+    const char* value = std::getenv(name);
+    if (value == nullptr || *value == '\0') continue;
+    if (describe(created, value) != 0 || hwloc_topology_load(created) != 0) {
+      throw UsageError(fmt::format("hwloc cannot load the topology {}={}", name, value));
+    }
+    return machine;
+  }
+  if (hwloc_topology_load(created) != 0) ThrowErrno("read this machine's topology");
+  return machine;
+}
+
+// The nearest memory above a CPU. Where several nodes are equally near, hwloc lists DRAM first.
+std::optional<int> LocalNode(hwloc_obj_t cpu) {
+  hwloc_obj_t object = cpu;
+  while (object != nullptr && object->memory_arity == 0) object = object->parent;
+  while (object != nullptr && object->type != HWLOC_OBJ_NUMANODE) {
+    object = object->memory_first_child;
+  }
+  if (object == nullptr) return std::nullopt;
+  return object->os_index;
+}
+
+// hwloc also tells kinds apart by their top frequency, which differs between the equal cores of
+// many desktop processors. Where the processor names its core types, those decide.
+int Kind(hwloc_topology_t machine, hwloc_obj_t cpu) {
+  const int kind = hwloc_cpukinds_get_by_cpuset(machine, cpu->cpuset, 0);
+  int efficiency = 0;
+  unsigned count = 0;
+  hwloc_info_s* facts = nullptr;
+  if (kind < 0 ||
+      hwloc_cpukinds_get_info(machine, kind, nullptr, &efficiency, &count, &facts, 0) != 0) {
+    return 0;
+  }
+  for (unsigned i = 0; i < count; ++i) {
+    if (std::string_view(facts[i].name) == "CoreType") {
+      return std::string_view(facts[i].value) == "IntelCore";
+    }
+  }
+  return efficiency;
+}
+
+}  // namespace
+
+Topology ReadTopology() {
+  const Handle handle = Load();
+  hwloc_topology_t machine = handle.get();
+  Topology topology;
+  topology.simulated = hwloc_topology_is_thissystem(machine) == 0;
+  topology.uniform_memory = hwloc_bitmap_weight(hwloc_topology_get_complete_nodeset(machine)) == 1;
+
+  // hwloc has left out what the cpuset forbids. A mask from taskset or a scheduler narrows that.
+  const Bitmap inherited = NewBitmap(), isolated = NewBitmap();
+  hwloc_bitmap_fill(inherited.get());
+  if (!topology.simulated) {
+    if (hwloc_get_cpubind(machine, inherited.get(), HWLOC_CPUBIND_THREAD) != 0) {
+      ThrowErrno("read the allowed CPUs");
+    }
+    hwloc_bitmap_list_sscanf(isolated.get(),
+                             ReadKernelFile("/sys/devices/system/cpu/isolated").c_str());
+    topology.quota = CgroupCpuQuota();
+  }
+
+  hwloc_obj_t object = nullptr;
+  while ((object = hwloc_get_next_obj_by_type(machine, HWLOC_OBJ_NUMANODE, object)) != nullptr) {
+    topology.nodes.push_back(object->os_index);
+  }
+  while ((object = hwloc_get_next_obj_by_type(machine, HWLOC_OBJ_PU, object)) != nullptr) {
+    const bool by_default = hwloc_bitmap_isset(inherited.get(), object->os_index) != 0;
+    if (!by_default && hwloc_bitmap_isset(isolated.get(), object->os_index) == 0) continue;
+    const hwloc_obj* core = hwloc_get_ancestor_obj_by_type(machine, HWLOC_OBJ_CORE, object);
+    topology.cpus.push_back({.index = static_cast<int>(object->os_index),
+                             .core = hwloc_bitmap_first((core != nullptr ? core : object)->cpuset),
+                             .node = LocalNode(object),
+                             .kind = Kind(machine, object),
+                             .by_default = by_default});
+  }
+  return topology;
+}
+
+}  // namespace nightbench

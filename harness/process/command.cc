@@ -1,0 +1,34 @@
+#include "harness/process/command.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "harness/process/capture.h"
+#include "harness/process/process_tree.h"
+
+namespace nightbench {
+
+CommandResult RunCommand(const Command& command) {
+  constexpr size_t kOutputBytes = size_t{16} << 20;
+  const Capture input, output, errors;
+  if (!input.file().WriteAll(command.input)) ThrowErrno("store a command's input");
+  lseek(input.file().get(), 0, SEEK_SET);
+
+  ProcessTree tree({.arguments = command.arguments,
+                    .environment = command.environment,
+                    .folder = command.folder,
+                    .streams = {input.file().get(), output.file().get(), errors.file().get()},
+                    .may_leave_processes = command.may_leave_processes});
+  if (!tree.start_error().empty()) return {false, "did not start", "", tree.start_error()};
+
+  pollfd end = {tree.end_event(), POLLIN, 0};
+  const bool ended = WaitForEvents({&end, 1}, command.timeout);
+  const int status = tree.Finish();
+  return {.ok = ended && status == 0,
+          .outcome = ended ? DescribeWaitStatus(status)
+                           : fmt::format("timed out after {:g} s", command.timeout.count()),
+          .output = output.LastBytes(kOutputBytes),
+          .errors = errors.LastLines()};
+}
+
+}  // namespace nightbench

@@ -1,0 +1,59 @@
+#include "harness/process/environment.h"
+
+#include <fnmatch.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <initializer_list>
+
+namespace nightbench {
+namespace {
+
+using Patterns = std::initializer_list<const char*>;
+
+bool Matches(const std::string& name, Patterns patterns, int flags = 0) {
+  return std::ranges::any_of(
+      patterns, [&](const char* pattern) { return fnmatch(pattern, name.c_str(), flags) == 0; });
+}
+
+Environment Inherited(Patterns patterns) {
+  Environment environment = CurrentEnvironment();
+  std::erase_if(environment, [&](const auto& variable) {
+    return !Matches(variable.first, patterns) || LooksSecret(variable.first);
+  });
+  return environment;
+}
+
+}  // namespace
+
+Environment CurrentEnvironment() {
+  Environment environment;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const size_t equals = text.find('=');
+    if (equals != text.npos) environment.emplace(text.substr(0, equals), text.substr(equals + 1));
+  }
+  return environment;
+}
+
+Environment BasicEnvironment() {
+  Environment environment = Inherited({"PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "TZ", "LANG",
+                                       "LC_*", "XDG_CACHE_HOME", "*SAN_OPTIONS"});
+  environment.emplace("PATH", "/usr/local/bin:/usr/bin:/bin");
+  return environment;
+}
+
+Environment TuningEnvironment() {
+  return Inherited({"LD_PRELOAD", "LD_LIBRARY_PATH", "GLIBC_TUNABLES", "MALLOC_*", "PYTHONPATH",
+                    "ONEDNN_*", "DNNL_*", "MKL_*", "OMP_*", "GOMP_*", "KMP_*", "ATEN_*",
+                    "TORCHINDUCTOR_*"});
+}
+
+bool LooksSecret(const std::string& name) {
+  return Matches(name,
+                 {"*TOKEN", "*TOKEN_*", "*SECRET*", "*PASSW*", "*PASSPHRASE*", "*_PASS",
+                  "*CREDENTIAL*", "*_KEY", "*_KEY_*", "*APIKEY*", "*_AUTH", "*COOKIE*"},
+                 FNM_CASEFOLD);
+}
+
+}  // namespace nightbench
