@@ -1,6 +1,8 @@
 find_package(fmt REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(SQLiteCpp REQUIRED)
+# SQLiteCpp links SQLite by a name that CMake has deprecated, which we cannot act on.
+set_property(TARGET SQLite::SQLite3 PROPERTY DEPRECATION)
 find_package(CLI11 REQUIRED)
 find_package(indicators REQUIRED)
 find_package(Threads REQUIRED)

@@ -1,0 +1,5 @@
+"""The nightbench worker for Python runtimes. It speaks docs/protocol.md on stdin and stdout."""
+
+from nightbench_worker.server import serve
+
+serve()

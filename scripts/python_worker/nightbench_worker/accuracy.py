@@ -1,0 +1,89 @@
+"""The `check` request: a backend's outputs against eager PyTorch and against fp64."""
+
+import copy
+import math
+
+import torch
+
+from nightbench_worker.backends.runner import Runner
+from nightbench_worker.backends.torch_eager import Eager
+from nightbench_worker.models.model import Inputs, Size
+from nightbench_worker.protocol import Message, RequestError
+from nightbench_worker.workload import Workload
+
+_FP32_LIMIT = 1e-4
+_AMP_FACTOR = 3
+_AMP_CAP = 0.25
+
+
+def check(workload: Workload, runner: Runner) -> Message:
+    model, timed = workload.model, workload.size
+    smaller = _smaller_sizes(workload)
+    runs = [(timed, workload.inputs)]
+    if workload.dynamic:
+        runs += [(size, model.random_inputs(size)) for size in smaller]
+
+    def label(size: Size) -> Message:
+        return {"batch": size.batch, model.extent_name: size.extent}
+
+    checks = [{"size": label(smaller[-1]), **_against_fp64(workload, smaller[-1])}]
+    for size, inputs in runs:
+        checks.append({"size": label(size), **_against_eager(workload, runner, inputs)})
+        if runner.compiles > 1:
+            raise RequestError(
+                f"{label(size)} needed another compile", status="dynamic_specialized"
+            )
+    return {
+        "passed": all(entry["passed"] for entry in checks),
+        "compiles": runner.compiles,
+        "sizes_run": [label(size) for size, _ in runs],
+        "checks": checks,
+    }
+
+
+def _smaller_sizes(workload: Workload) -> list[Size]:
+    """Two cheap sizes that differ from the timed one, and from each other, in both dimensions."""
+    timed = workload.size
+    batches = [batch for batch in (3, 2, 4) if batch != timed.batch]
+    extents = [extent for extent in (160, 97, 128) if extent != timed.extent]
+    return [Size(batches[i], extents[i]) for i in range(2)]
+
+
+def _against_fp64(workload: Workload, size: Size) -> Message:
+    inputs = workload.model.random_inputs(size).values()
+    precise = copy.deepcopy(workload.module).double()
+    reference = precise(*(x.double() if x.is_floating_point() else x for x in inputs))
+    return _verdict("eager against fp64", _error(workload.module(*inputs), reference), _FP32_LIMIT)
+
+
+def _against_eager(workload: Workload, runner: Runner, inputs: Inputs) -> Message:
+    name = f"{workload.case.backend} against fp32 eager"
+    reference = workload.module(*inputs.values())
+    error = _error(runner.bind(inputs)(), reference)
+    if not workload.amp:
+        return _verdict(name, error, _FP32_LIMIT)
+    baseline = error
+    if not isinstance(runner, Eager):
+        baseline = _error(Eager(workload.module, amp=True).bind(inputs)(), reference)
+    limit = _AMP_CAP if baseline is None else min(_AMP_FACTOR * baseline, _AMP_CAP)
+    return {**_verdict(name, error, limit), "reference_error": baseline}
+
+
+def _verdict(name: str, error: float | None, limit: float) -> Message:
+    return {
+        "name": name,
+        "error": error,
+        "limit": limit,
+        "passed": error is not None and error <= limit,
+    }
+
+
+def _error(output: torch.Tensor, reference: torch.Tensor) -> float | None:
+    """RMSE over the reference's RMS, or None if that is not a number."""
+    if output.shape != reference.shape:
+        return None
+    # Sample by sample, since a batch of logits in fp64 takes gigabytes.
+    pairs = zip(output, reference, strict=True)
+    wrong = sum(float((ours.double() - theirs).square().sum()) for ours, theirs in pairs)
+    scale = sum(float(theirs.double().square().sum()) for theirs in reference)
+    return math.sqrt(wrong / scale) if scale > 0 and math.isfinite(wrong / scale) else None
