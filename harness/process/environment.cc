@@ -46,7 +46,7 @@ Environment BasicEnvironment() {
 Environment TuningEnvironment() {
   return Inherited({"LD_PRELOAD", "LD_LIBRARY_PATH", "GLIBC_TUNABLES", "MALLOC_*", "PYTHONPATH",
                     "ONEDNN_*", "DNNL_*", "MKL_*", "OMP_*", "GOMP_*", "KMP_*", "ATEN_*",
-                    "TORCHINDUCTOR_*"});
+                    "TORCHINDUCTOR_*", "NIGHTBENCH_ALLOCATOR", "NIGHTBENCH_EXTRA_WORK"});
 }
 
 bool LooksSecret(const std::string& name) {

@@ -3,12 +3,16 @@
 #include <gmock/gmock.h>
 
 #include "harness/base/files.h"
+#include "harness/host/checkup.h"
 #include "harness/host/interference.h"
+#include "harness/host/lock.h"
 #include "harness/host/probes.h"
+#include "tests/harness/system_support.h"
 
 namespace nightbench {
 namespace {
 
+using testing::HasSubstr;
 using testing::Key;
 
 class SavedHost : public testing::Test {
@@ -54,6 +58,46 @@ TEST_F(SavedHost, CountsStealOnTheGivenCpusOnly) {
   Write("proc/stat",
         "cpu  9 9 9 9 9 9 9 900\ncpu1 100 0 50 7 0 0 0 200 0 0\ncpu10 1 1 1 1 1 1 1 700 0 0\n");
   EXPECT_THAT(ReadInterference({1}, root()), testing::FieldsAre(2.0, 1.5, 0));
+}
+
+TEST_F(SavedHost, CheckupWarnsOfEachFaultWithAFix) {
+  const auto warnings = [](const Host& host, double busy_cpus) {
+    std::vector<std::string> names;
+    for (const Checkup& checkup : CheckHost(host, busy_cpus)) {
+      EXPECT_EQ(checkup.fix.empty(), checkup.state == Checkup::State::kGood) << checkup.name;
+      if (checkup.state == Checkup::State::kWarning) names.push_back(checkup.name);
+    }
+    return names;
+  };
+  Host host = ReadHost(root());
+  host.quota = 2;
+  EXPECT_THAT(warnings(host, 1),
+              testing::ElementsAre("governor", "turbo", "smt", "huge_pages", "quota", "load"));
+  host.governor = "performance";
+  host.turbo = host.smt = "off";
+  host.huge_pages = "madvise";
+  host.quota.reset();
+  EXPECT_THAT(warnings(host, 0), testing::IsEmpty());
+}
+
+TEST(Lock, NamesItsHolderAndKeepsOthersOut) {
+  const TemporaryFolder folder;
+  const ScopedVariable impatient("NIGHTBENCH_LOCK_WAIT", "0");
+  const auto path = folder.path() / "lock";
+  {
+    const Lock lock(path, "sweep of T5Small");
+    EXPECT_THAT([&] { Lock(path, "another"); },
+                testing::ThrowsMessage<HarnessError>(HasSubstr("held by sweep of T5Small (user")));
+  }
+  EXPECT_EQ(Lock::Holder(path), std::nullopt);
+}
+
+TEST(Lock, DoesNotWriteThroughALink) {
+  const TemporaryFolder folder;
+  WriteFileAtomically(folder.path() / "precious", "kept");
+  std::filesystem::create_symlink("precious", folder.path() / "lock");
+  EXPECT_THROW(Lock(folder.path() / "lock", "a night"), HarnessError);
+  EXPECT_EQ(ReadFile(folder.path() / "precious"), "kept");
 }
 
 TEST(Probes, TimeEachKindOfWork) {

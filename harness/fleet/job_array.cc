@@ -1,0 +1,74 @@
+#include "harness/fleet/job_array.h"
+
+#include <fmt/format.h>
+#include <spdlog/spdlog.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "harness/base/text.h"
+#include "harness/placement/index_list.h"
+#include "harness/process/command.h"
+
+namespace nightbench {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr Seconds kCommandLimit(120);
+constexpr Seconds kOutageLimit = std::chrono::minutes(30);
+// Sites ask users not to poll often, so the pause grows with the time already waited.
+constexpr Seconds kShortestPause(0.5), kLongestPause(60);
+
+Command ForOurJobs(const char* program, const std::string& name) {
+  Command command = {.arguments = {program, "--name=" + name, fmt::format("--user={}", getuid())},
+                     .timeout = kCommandLimit};
+  // These are filters that a user has set for their own listings, and would hide our jobs.
+  std::erase_if(command.environment, [](const auto& variable) {
+    return variable.first.starts_with("SQUEUE_") || variable.first.starts_with("SCANCEL_");
+  });
+  return command;
+}
+
+}  // namespace
+
+void JobArray::Submit(const std::vector<int>& tasks, const std::string& script,
+                      const std::filesystem::path& folder,
+                      const std::vector<std::string>& options) const {
+  Command sbatch = {
+      .arguments = {"sbatch"}, .folder = folder, .input = script, .timeout = kCommandLimit};
+  sbatch.arguments.insert(sbatch.arguments.end(), options.begin(), options.end());
+  // Ours come last, where they win. Slurm must not requeue, because we do the retrying.
+  sbatch.arguments.insert(
+      sbatch.arguments.end(),
+      {"--parsable", "--exclusive", "--nodes=1", "--no-requeue", "--job-name=" + name_,
+       "--array=" + FormatIndexList(tasks), "--output=part-%a.log", "--open-mode=append"});
+  const CommandResult result = RunCommand(sbatch);
+  if (!result.ok) throw HarnessError(fmt::format("sbatch {}: {}", result.outcome, result.errors));
+  spdlog::info("submitted parts {} as Slurm job {}", FormatIndexList(tasks), Trim(result.output));
+}
+
+bool JobArray::Wait(Seconds timeout) const {
+  Command squeue = ForOurJobs("squeue", name_);
+  squeue.arguments.insert(squeue.arguments.end(), {"--all", "--noheader", "--format=%i"});
+  const auto start = Clock::now();
+  std::optional<Clock::time_point> answered;
+  for (;;) {
+    const CommandResult result = RunCommand(squeue);
+    if (result.ok && Trim(result.output).empty()) return true;
+    if (result.ok) answered = Clock::now();
+    if (!answered || Clock::now() - *answered > kOutageLimit) {
+      throw HarnessError(fmt::format("squeue {}: {}", result.outcome, result.errors));
+    }
+    const Seconds waited = Clock::now() - start;
+    if (waited >= timeout) return false;
+    SleepFor(std::min(std::clamp(waited / 20, kShortestPause, kLongestPause), timeout - waited));
+  }
+}
+
+void JobArray::Cancel() const {
+  const CommandResult result = RunCommand(ForOurJobs("scancel", name_));
+  if (!result.ok) spdlog::warn("scancel {}: {}", result.outcome, result.errors);
+}
+
+}  // namespace nightbench
