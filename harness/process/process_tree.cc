@@ -44,7 +44,7 @@ std::vector<char*> Pointers(std::vector<std::string>& strings) {
   return pointers;
 }
 
-[[noreturn]] void BecomeCommand(Launch launch) {
+[[noreturn]] void BecomeCommand(ProcessSpec spec) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   setpgid(0, 0);
   for (int number = 1; number < NSIG; ++number) signal(number, SIG_DFL);
@@ -54,15 +54,15 @@ std::vector<char*> Pointers(std::vector<std::string>& strings) {
   // When memory runs out, the kernel should take one row rather than the night.
   Descriptor(open("/proc/self/oom_score_adj", O_WRONLY)).WriteAll("500");
 
-  if (!launch.folder.empty() && chdir(launch.folder.c_str()) != 0) ReportFailure(Step::kFolder);
-  if (!launch.cpus.empty() && !BindToCpus(launch.cpus)) ReportFailure(Step::kCpus);
-  if (!launch.nodes.empty() && !BindMemory(launch.nodes)) ReportFailure(Step::kMemory);
+  if (!spec.folder.empty() && chdir(spec.folder.c_str()) != 0) ReportFailure(Step::kFolder);
+  if (!spec.cpus.empty() && !BindToCpus(spec.cpus)) ReportFailure(Step::kCpus);
+  if (!spec.nodes.empty() && !BindMemory(spec.nodes)) ReportFailure(Step::kMemory);
 
   std::vector<std::string> variables;
-  for (const auto& [name, value] : launch.environment) {
+  for (const auto& [name, value] : spec.environment) {
     variables.push_back(fmt::format("{}={}", name, value));
   }
-  std::vector<char*> environment = Pointers(variables), arguments = Pointers(launch.arguments);
+  std::vector<char*> environment = Pointers(variables), arguments = Pointers(spec.arguments);
   environ = environment.data();  // execvp searches the PATH in here.
   execvp(arguments[0], arguments.data());
   ReportFailure(Step::kExec);
@@ -87,7 +87,7 @@ bool Reap(pid_t command, std::optional<int>& command_status) {
   return ended == 0;
 }
 
-[[noreturn]] void BecomeKeeper(const Launch& launch, int socket, int reports) noexcept {
+[[noreturn]] void BecomeKeeper(const ProcessSpec& spec, int socket, int reports) noexcept {
   // No signal meant for nightbench, by terminal, group or name, may end the keeper first.
   sigset_t signals;
   sigfillset(&signals);
@@ -96,10 +96,10 @@ bool Reap(pid_t command, std::optional<int>& command_status) {
   prctl(PR_SET_NAME, "worker-keeper");
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   signal(SIGCHLD, SIG_DFL);
-  KeepOnly({launch.streams[0], launch.streams[1], launch.streams[2], socket, reports});
+  KeepOnly({spec.streams[0], spec.streams[1], spec.streams[2], socket, reports});
 
   const pid_t command = fork();
-  if (command == 0) BecomeCommand(launch);
+  if (command == 0) BecomeCommand(spec);
   if (command < 0) ReportFailure(Step::kFork);
   for (const int descriptor : {0, 1, 2, kReports}) close(descriptor);
 
@@ -121,7 +121,7 @@ bool Reap(pid_t command, std::optional<int>& command_status) {
   while (Reap(command, status) && !status && wait(true)) {
   }
 
-  bool killing = !(status && launch.may_leave_processes);
+  bool killing = !(status && spec.may_leave_processes);
   while (killing && Reap(command, status)) {
     killing = false;  // Stays so if all that remain belong to another user.
     for (const pid_t process : Descendants(getpid())) killing |= kill(process, SIGKILL) == 0;
@@ -131,11 +131,11 @@ bool Reap(pid_t command, std::optional<int>& command_status) {
   _exit(0);
 }
 
-std::string Action(Step step, const Launch& launch) {
-  if (step == Step::kFolder) return "enter " + launch.folder.string();
+std::string Action(Step step, const ProcessSpec& spec) {
+  if (step == Step::kFolder) return "enter " + spec.folder.string();
   if (step == Step::kCpus) return "bind to the planned CPUs";
   if (step == Step::kMemory) return "bind memory";
-  return "run " + launch.arguments[0];
+  return "run " + spec.arguments[0];
 }
 
 }  // namespace
@@ -147,8 +147,8 @@ Pipe::Pipe() {
   writer = Descriptor(ends[1]);
 }
 
-ProcessTree::ProcessTree(const Launch& launch) {
-  if (launch.arguments.empty()) throw UsageError("a command cannot be empty");
+ProcessTree::ProcessTree(const ProcessSpec& spec) {
+  if (spec.arguments.empty()) throw UsageError("a command cannot be empty");
   Pipe reports;
   std::array<int, 2> ends;
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
@@ -157,7 +157,7 @@ ProcessTree::ProcessTree(const Launch& launch) {
   socket_ = Descriptor(ends[0]);
   const Descriptor keepers_end(ends[1]);
   keeper_ = fork();
-  if (keeper_ == 0) BecomeKeeper(launch, keepers_end.get(), reports.writer.get());
+  if (keeper_ == 0) BecomeKeeper(spec, keepers_end.get(), reports.writer.get());
   if (keeper_ < 0) ThrowErrno("start a process");
 
   // A successful exec closes the pipe.
@@ -165,7 +165,7 @@ ProcessTree::ProcessTree(const Launch& launch) {
   Report report;
   while (TEMP_FAILURE_RETRY(read(reports.reader.get(), &report, sizeof report)) > 0) {
     (report.step == Step::kMemory ? memory_error_ : start_error_) =
-        fmt::format("cannot {}: {}", Action(report.step, launch), std::strerror(report.error));
+        fmt::format("cannot {}: {}", Action(report.step, spec), std::strerror(report.error));
   }
 }
 

@@ -13,7 +13,7 @@
 
 namespace nightbench {
 
-struct Launch {
+struct ProcessSpec {
   std::vector<std::string> arguments;
   Environment environment;
   std::filesystem::path folder;
@@ -35,7 +35,7 @@ struct Pipe {
 // die, so nothing is left behind even after SIGKILL.
 class ProcessTree {
  public:
-  explicit ProcessTree(const Launch& launch);
+  explicit ProcessTree(const ProcessSpec& spec);
   ProcessTree(const ProcessTree&) = delete;
   ProcessTree& operator=(const ProcessTree&) = delete;
   ~ProcessTree() { Finish(); }
