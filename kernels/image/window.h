@@ -1,0 +1,47 @@
+#pragma once
+
+#include "kernels/base/types.h"
+
+namespace nightbench::kernels {
+
+// How a kernel slides along one axis of an image.
+struct WindowAxis {
+  int64_t in = 0;
+  int64_t out = 0;
+  int64_t kernel = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t pad_before = 0;
+  int64_t pad_after = 0;
+
+  int64_t span() const { return (kernel - 1) * dilation + 1; }
+  // The input index under a tap. Outside [0, in) lies the padding.
+  int64_t InputAt(int64_t output, int64_t tap) const {
+    return output * stride - pad_before + tap * dilation;
+  }
+  bool Inside(int64_t input) const {
+    return static_cast<uint64_t>(input) < static_cast<uint64_t>(in);
+  }
+  bool is_pointwise() const { return kernel == 1 && stride == 1 && in == out; }
+};
+
+struct Window {
+  WindowAxis y;
+  WindowAxis x;
+
+  int64_t taps() const { return y.kernel * x.kernel; }
+  bool is_pointwise() const { return y.is_pointwise() && x.is_pointwise(); }
+};
+
+// One image whose channels are contiguous.
+template <class T>
+struct Image {
+  T* data = nullptr;
+  int64_t row_stride = 0;
+  int64_t pixel_stride = 0;
+
+  T* At(int64_t y, int64_t x) const { return data + y * row_stride + x * pixel_stride; }
+  Image FromChannel(int64_t channel) const { return {data + channel, row_stride, pixel_stride}; }
+};
+
+}  // namespace nightbench::kernels

@@ -1,0 +1,259 @@
+#include "kernels/onednn/primitives.h"
+
+#include <oneapi/dnnl/dnnl_debug.h>
+#include <oneapi/dnnl/dnnl.hpp>
+
+#ifdef __aarch64__
+#include <asm/hwcap.h>
+#include <sys/auxv.h>
+#endif
+
+namespace nightbench::kernels::onednn {
+
+using dnnl::algorithm;
+using dnnl::memory;
+
+struct Primitive::State {
+  dnnl::primitive primitive;
+  std::string implementation;
+  std::vector<std::pair<int, memory::desc>> inputs;
+  memory::desc output;
+  memory::desc scratch;
+};
+
+namespace {
+
+constexpr auto kInference = dnnl::prop_kind::forward_inference;
+constexpr bool kAllowEmpty = true;
+
+const dnnl::engine& Engine() {
+  static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
+  return engine;
+}
+
+memory::data_type TypeOf(const Operand& operand) {
+  return operand.bf16 ? memory::data_type::bf16 : memory::data_type::f32;
+}
+
+memory::desc Describe(const Operand& operand) {
+  return {operand.shape, TypeOf(operand), operand.strides};
+}
+
+// With its own scratchpad a primitive may run only on the thread that created it.
+dnnl::primitive_attr Attributes() {
+  dnnl::primitive_attr attributes;
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  return attributes;
+}
+
+using Inputs = std::vector<std::pair<int, memory::desc>>;
+
+Primitive Make(const dnnl::primitive_desc_base& desc, Inputs inputs) {
+  return Primitive(std::make_shared<Primitive::State>(dnnl::primitive(desc.get()),
+                                                      desc.impl_info_str(), std::move(inputs),
+                                                      desc.dst_desc(0), desc.scratchpad_desc()));
+}
+
+std::optional<Primitive> UnlessReference(const dnnl::primitive_desc_base& desc, Inputs inputs) {
+  if (!desc || std::string_view(desc.impl_info_str()).starts_with("ref")) return std::nullopt;
+  return Make(desc, std::move(inputs));
+}
+
+Primitive MakeReorder(const memory::desc& from, const memory::desc& to) {
+  return Make(dnnl::reorder::primitive_desc(Engine(), from, Engine(), to, Attributes()),
+              {{DNNL_ARG_SRC, from}});
+}
+
+struct EltwiseStep {
+  algorithm kind;
+  float alpha = 0;
+  float beta = 0;
+};
+
+std::vector<EltwiseStep> StepsOf(const Activation& activation) {
+  std::vector<EltwiseStep> steps;
+  switch (activation.function) {
+    case Activation::Function::kNone:
+      break;
+    case Activation::Function::kSigmoid:
+      steps.push_back({algorithm::eltwise_logistic});
+      break;
+    case Activation::Function::kSwish:
+      steps.push_back({algorithm::eltwise_swish, 1});
+      break;
+  }
+  if (activation.low == 0 && activation.high == kInfinity) {
+    steps.push_back({algorithm::eltwise_relu});
+  } else if (activation.clamps()) {
+    steps.push_back({algorithm::eltwise_clip, activation.low, activation.high});
+  }
+  return steps;
+}
+
+dnnl::primitive_attr AttributesFor(const Epilogue& epilogue, const Operand& output) {
+  dnnl::post_ops post_ops;
+  if (epilogue.residual) post_ops.append_binary(algorithm::binary_add, Describe(output));
+  for (const EltwiseStep& step : StepsOf(epilogue.activation)) {
+    post_ops.append_eltwise(step.kind, step.alpha, step.beta);
+  }
+  dnnl::primitive_attr attributes = Attributes();
+  attributes.set_post_ops(post_ops);
+  return attributes;
+}
+
+WeightedPrimitive MakeWeighted(const dnnl::primitive_desc_base& desc, const memory::desc& weights,
+                               const Epilogue& epilogue) {
+  memory::desc packed = desc.weights_desc(0);
+  Inputs inputs{{DNNL_ARG_SRC, desc.src_desc(0)}, {DNNL_ARG_WEIGHTS, packed}};
+  if (epilogue.bias) inputs.emplace_back(DNNL_ARG_BIAS, desc.weights_desc(1));
+  if (epilogue.residual) {
+    inputs.emplace_back(DNNL_ARG_ATTR_MULTIPLE_POST_OP(0) | DNNL_ARG_SRC_1, desc.dst_desc(0));
+  }
+  const std::vector<uint8_t> layout = packed.get_blob();
+  return {Make(desc, std::move(inputs)), MakeReorder(weights, packed),
+          static_cast<int64_t>(packed.get_size()), std::string(layout.begin(), layout.end())};
+}
+
+memory::desc Vector(int64_t size) { return Describe({{size}, {1}}); }
+
+}  // namespace
+
+std::string Version() {
+  const dnnl::version_t& version = *dnnl::version();
+  return std::to_string(version.major) + "." + std::to_string(version.minor) + "." +
+         std::to_string(version.patch);
+}
+
+std::string IsaName() { return dnnl_cpu_isa2str(dnnl_get_effective_cpu_isa()); }
+
+bool HasNativeBf16() {
+#ifdef __aarch64__
+  return (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0;
+#else
+  // An instruction set's mask holds the bits of every set that it extends.
+  constexpr unsigned kBf16 = dnnl_cpu_isa_avx512_core_bf16;
+  return (dnnl_get_effective_cpu_isa() & kBf16) == kBf16;
+#endif
+}
+
+const std::string& Primitive::implementation() const { return state_->implementation; }
+
+int64_t Primitive::scratch_bytes() const {
+  return static_cast<int64_t>(state_->scratch.get_size());
+}
+
+void Primitive::Run(std::span<const void* const> inputs, void* output, std::byte* scratch) const {
+  thread_local dnnl::stream stream(Engine());
+  std::unordered_map<int, memory> arguments{
+      {DNNL_ARG_DST, memory(state_->output, Engine(), output)},
+      {DNNL_ARG_SCRATCHPAD, memory(state_->scratch, Engine(), scratch)}};
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto& [role, desc] = state_->inputs[i];
+    arguments.emplace(role, memory(desc, Engine(), const_cast<void*>(inputs[i])));
+  }
+  state_->primitive.execute(stream, arguments);
+  stream.wait();
+}
+
+WeightedPrimitive Convolution(const Operand& source, const Operand& weights, const Operand& output,
+                              const Window& window, int64_t groups, const Epilogue& epilogue) {
+  Operand grouped = weights;
+  if (groups > 1) {
+    grouped.shape[0] /= groups;
+    grouped.strides.insert(grouped.strides.begin(), grouped.shape[0] * grouped.strides[0]);
+    grouped.shape.insert(grouped.shape.begin(), groups);
+  }
+  const auto& [y, x] = window;
+  // oneDNN counts the gaps between taps, so its dilation starts at 0.
+  const dnnl::convolution_forward::primitive_desc desc(
+      Engine(), kInference, algorithm::convolution_direct, Describe(source),
+      {grouped.shape, TypeOf(source), memory::format_tag::any},
+      epilogue.bias ? Vector(output.shape[1]) : memory::desc(), Describe(output),
+      {y.stride, x.stride}, {y.dilation - 1, x.dilation - 1}, {y.pad_before, x.pad_before},
+      {y.pad_after, x.pad_after}, AttributesFor(epilogue, output));
+  return MakeWeighted(desc, Describe(grouped), epilogue);
+}
+
+WeightedPrimitive Linear(const Operand& source, const Operand& weights, const Operand& output,
+                         const Epilogue& epilogue) {
+  const int64_t columns = output.shape[1];
+  const dnnl::matmul::primitive_desc desc(
+      Engine(), Describe(source), {weights.shape, TypeOf(source), memory::format_tag::any},
+      epilogue.bias ? Describe({{1, columns}, {columns, 1}}) : memory::desc(), Describe(output),
+      AttributesFor(epilogue, output));
+  return MakeWeighted(desc, Describe(weights), epilogue);
+}
+
+Primitive MatMul(const Operand& a, const Operand& b, const Operand& output) {
+  return Make(dnnl::matmul::primitive_desc(Engine(), Describe(a), Describe(b), Describe(output),
+                                           Attributes()),
+              {{DNNL_ARG_SRC, Describe(a)}, {DNNL_ARG_WEIGHTS, Describe(b)}});
+}
+
+Primitive Reorder(const Operand& source, const Operand& output) {
+  return MakeReorder(Describe(source), Describe(output));
+}
+
+std::optional<Primitive> Eltwise(const Activation& activation, const Operand& tensor) {
+  const std::vector<EltwiseStep> steps = StepsOf(activation);
+  if (steps.size() != 1) return std::nullopt;
+  const memory::desc desc = Describe(tensor);
+  return UnlessReference(dnnl::eltwise_forward::primitive_desc(
+                             Engine(), kInference, steps[0].kind, desc, desc, steps[0].alpha,
+                             steps[0].beta, Attributes(), kAllowEmpty),
+                         {{DNNL_ARG_SRC, desc}});
+}
+
+std::optional<Primitive> Binary(BinaryOp op, const Operand& a, const Operand& b,
+                                const Operand& output) {
+  constexpr algorithm kAlgorithms[] = {algorithm::binary_add, algorithm::binary_sub,
+                                       algorithm::binary_mul, algorithm::binary_div};
+  return UnlessReference(
+      dnnl::binary::primitive_desc(Engine(), kAlgorithms[static_cast<int>(op)], Describe(a),
+                                   Describe(b), Describe(output), Attributes(), kAllowEmpty),
+      {{DNNL_ARG_SRC_0, Describe(a)}, {DNNL_ARG_SRC_1, Describe(b)}});
+}
+
+std::optional<Primitive> BatchNorm(const Operand& tensor, float epsilon) {
+  using Flags = dnnl::normalization_flags;
+  const memory::desc desc = Describe(tensor);
+  const memory::desc channels = Vector(tensor.shape[1]);
+  return UnlessReference(
+      dnnl::batch_normalization_forward::primitive_desc(
+          Engine(), kInference, desc, desc, epsilon,
+          Flags::use_global_stats | Flags::use_scale | Flags::use_shift, Attributes(), kAllowEmpty),
+      {{DNNL_ARG_SRC, desc},
+       {DNNL_ARG_SCALE, channels},
+       {DNNL_ARG_SHIFT, channels},
+       {DNNL_ARG_MEAN, channels},
+       {DNNL_ARG_VARIANCE, channels}});
+}
+
+std::optional<Primitive> RmsNorm(const Operand& tensor, float epsilon) {
+  using Flags = dnnl::normalization_flags;
+  const memory::desc desc = Describe(tensor);
+  return UnlessReference(dnnl::layer_normalization_forward::primitive_desc(
+                             Engine(), kInference, desc, desc, epsilon,
+                             Flags::rms_norm | Flags::use_scale, Attributes(), kAllowEmpty),
+                         {{DNNL_ARG_SRC, desc}, {DNNL_ARG_SCALE, Vector(tensor.shape.back())}});
+}
+
+std::optional<Primitive> Softmax(const Operand& tensor) {
+  const memory::desc desc = Describe(tensor);
+  return UnlessReference(dnnl::softmax_forward::primitive_desc(
+                             Engine(), kInference, algorithm::softmax_accurate, desc, desc,
+                             static_cast<int>(tensor.shape.size()) - 1, Attributes(), kAllowEmpty),
+                         {{DNNL_ARG_SRC, desc}});
+}
+
+std::optional<Primitive> GlobalAveragePool(const Operand& source, const Operand& output) {
+  const memory::dims none{0, 0};
+  return UnlessReference(
+      dnnl::pooling_forward::primitive_desc(
+          Engine(), kInference, algorithm::pooling_avg_exclude_padding, Describe(source),
+          Describe(output), {1, 1}, {source.shape[2], source.shape[3]}, none, none, none,
+          Attributes(), kAllowEmpty),
+      {{DNNL_ARG_SRC, Describe(source)}});
+}
+
+}  // namespace nightbench::kernels::onednn

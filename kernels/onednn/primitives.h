@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "kernels/base/types.h"
+#include "kernels/image/window.h"
+#include "kernels/rows/elementwise.h"
+
+// oneDNN behind plain declarations. A primitive is made for one shape and for the thread count
+// that OpenMP offers at that moment; after that, any number of threads may run it at once.
+namespace nightbench::kernels::onednn {
+
+std::string Version();
+std::string IsaName();
+
+// Whether oneDNN computes in bf16 with this CPU's own instructions.
+bool HasNativeBf16();
+
+struct Operand {
+  std::vector<int64_t> shape;
+  std::vector<int64_t> strides;
+  bool bf16 = false;
+};
+
+class Primitive {
+ public:
+  struct State;
+  explicit Primitive(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+  // oneDNN's name for the code that it chose, such as "brgconv:avx2".
+  const std::string& implementation() const;
+  int64_t scratch_bytes() const;
+
+  // `inputs` are in the order that the function which made the primitive lists.
+  void Run(std::span<const void* const> inputs, void* output, std::byte* scratch) const;
+
+ private:
+  std::shared_ptr<const State> state_;
+};
+
+// What a convolution or matmul does to its result: adds the bias, adds the residual, activates.
+struct Epilogue {
+  bool bias = false;      // One f32 for each output channel or column.
+  bool residual = false;  // Laid out as the output is.
+  Activation activation;
+};
+
+// A primitive that reads its weights in a layout of its own choice.
+struct WeightedPrimitive {
+  Primitive compute;  // Inputs: source, packed weights, then the bias and residual if present.
+  Primitive pack;     // Input: the f32 weights.
+  int64_t packed_bytes = 0;
+  std::string layout;  // Equal layouts can share packed weights.
+};
+
+// Weights are [output channels, channels of a group, height, width].
+WeightedPrimitive Convolution(const Operand& source, const Operand& weights, const Operand& output,
+                              const Window& window, int64_t groups, const Epilogue& epilogue);
+
+// [rows, depth] by [depth, columns].
+WeightedPrimitive Linear(const Operand& source, const Operand& weights, const Operand& output,
+                         const Epilogue& epilogue);
+
+// Inputs: a, b. Equal ranks; leading dimensions of 1 broadcast.
+Primitive MatMul(const Operand& a, const Operand& b, const Operand& output);
+
+// Input: source. Converts the layout and the type.
+Primitive Reorder(const Operand& source, const Operand& output);
+
+// The rest decline, by returning nothing, where oneDNN has only its slow reference code.
+
+// Input: source. The activation is either a function or a clamp.
+std::optional<Primitive> Eltwise(const Activation& activation, const Operand& tensor);
+
+// Inputs: a, b. Equal ranks; b may broadcast.
+std::optional<Primitive> Binary(BinaryOp op, const Operand& a, const Operand& b,
+                                const Operand& output);
+
+// Inputs: source, scale, shift, mean, variance.
+std::optional<Primitive> BatchNorm(const Operand& tensor, float epsilon);
+
+// Inputs: source, scale. Over the last axis.
+std::optional<Primitive> RmsNorm(const Operand& tensor, float epsilon);
+
+// Input: source. Over the last axis.
+std::optional<Primitive> Softmax(const Operand& tensor);
+
+// Input: source. The mean of each channel of an image.
+std::optional<Primitive> GlobalAveragePool(const Operand& source, const Operand& output);
+
+}  // namespace nightbench::kernels::onednn

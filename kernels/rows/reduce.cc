@@ -1,0 +1,115 @@
+#include "kernels/rows/reduce.h"
+
+#include <algorithm>
+#include <cmath>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/rows/reduce.cc"
+#include <hwy/foreach_target.h>  // Must precede highway.h.
+
+#include "kernels/base/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace nightbench::kernels::HWY_NAMESPACE {
+
+// Folds a row into one vector, in four chains that hide the latency of `step`.
+template <class Step, class Merge>
+HWY_INLINE Floats FoldRow(const float* row, int64_t count, Floats neutral, Step step, Merge merge) {
+  Floats chains[4] = {neutral, neutral, neutral, neutral};
+  int64_t at = 0;
+  for (; at + 4 * kLanes <= count; at += 4 * kLanes) {
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; ++i) chains[i] = step(chains[i], Read(row + at + i * kLanes));
+  }
+  for (; at < count; at += kLanes) {
+    chains[0] = step(chains[0], FirstLanes(Read(row + at), count - at, neutral));
+  }
+  return merge(merge(chains[0], chains[1]), merge(chains[2], chains[3]));
+}
+
+void ScaleRow(float* row, float factor, int64_t count) {
+  FillRow(row, count, [&](int64_t at) HWY_ATTR { return hn::Mul(Read(row + at), Splat(factor)); });
+}
+
+void MeanOfColumns(Rows<const float> in, int64_t rows, int64_t columns, float* out) {
+  // Summing a few rows at a time reads memory in order, and loses less precision than one chain.
+  constexpr int64_t kRowsAtOnce = 7;
+  std::fill_n(out, columns, 0.0F);
+  for (int64_t first = 0; first < rows; first += kRowsAtOnce) {
+    const int64_t end = std::min(rows, first + kRowsAtOnce);
+    FillRow(out, columns, [&](int64_t at) HWY_ATTR {
+      Floats sum = Read(in[first] + at);
+      for (int64_t row = first + 1; row < end; ++row) sum = hn::Add(sum, Read(in[row] + at));
+      return hn::Add(sum, Read(out + at));
+    });
+  }
+  ScaleRow(out, 1.0F / rows, columns);
+}
+
+void RmsNorm(Rows<const float> in, const float* scale, float epsilon, Rows<float> out, int64_t rows,
+             int64_t columns) {
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* from = in[row];
+    const Floats squares = FoldRow(
+        from, columns, Splat(0),
+        [](Floats sum, Floats x) HWY_ATTR { return hn::MulAdd(x, x, sum); },
+        [](Floats a, Floats b) HWY_ATTR { return hn::Add(a, b); });
+    const Floats factor =
+        Splat(1 / std::sqrt(hn::ReduceSum(FloatTag(), squares) / columns + epsilon));
+    FillRow(out[row], columns, [&](int64_t at) HWY_ATTR {
+      return hn::Mul(hn::Mul(Read(from + at), factor), Read(scale + at));
+    });
+  }
+}
+
+float AdvanceSoftmax(RunningSoftmax& softmax, const float* in, float* out, int64_t count) {
+  const auto larger = [](Floats a, Floats b) HWY_ATTR { return hn::Max(a, b); };
+  const Floats max =
+      hn::MaxOfLanes(FloatTag(), FoldRow(in, count, Splat(softmax.max), larger, larger));
+  Floats sum = Splat(0);
+  int64_t at = 0;
+  for (; at + kLanes <= count; at += kLanes) {
+    const Floats exp = ExpOfNegative(hn::Sub(Read(in + at), max));
+    Write(exp, out + at);
+    sum = hn::Add(sum, exp);
+  }
+  if (at < count) {
+    const Floats exp = ExpOfNegative(hn::Sub(Read(in + at), max));
+    hn::StoreN(exp, FloatTag(), out + at, count - at);
+    sum = hn::Add(sum, FirstLanes(exp, count - at, Splat(0)));
+  }
+  const float factor = hn::GetLane(ExpOfNegative(hn::Sub(Splat(softmax.max), max)));
+  softmax = {hn::GetLane(max), softmax.sum * factor + hn::ReduceSum(FloatTag(), sum)};
+  return factor;
+}
+
+}  // namespace nightbench::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace nightbench::kernels {
+
+HWY_EXPORT(MeanOfColumns);
+HWY_EXPORT(RmsNorm);
+HWY_EXPORT(AdvanceSoftmax);
+HWY_EXPORT(ScaleRow);
+
+void MeanOfColumns(Rows<const float> in, int64_t rows, int64_t columns, float* out) {
+  HWY_DYNAMIC_DISPATCH(MeanOfColumns)(in, rows, columns, out);
+}
+
+void RmsNorm(Rows<const float> in, const float* scale, float epsilon, Rows<float> out, int64_t rows,
+             int64_t columns) {
+  HWY_DYNAMIC_DISPATCH(RmsNorm)(in, scale, epsilon, out, rows, columns);
+}
+
+float AdvanceSoftmax(RunningSoftmax& softmax, const float* in, float* out, int64_t count) {
+  return HWY_DYNAMIC_DISPATCH(AdvanceSoftmax)(softmax, in, out, count);
+}
+
+void ScaleRow(float* row, float factor, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(ScaleRow)(row, factor, count);
+}
+
+}  // namespace nightbench::kernels
+#endif

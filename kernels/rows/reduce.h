@@ -1,0 +1,27 @@
+#pragma once
+
+#include "kernels/base/types.h"
+
+namespace nightbench::kernels {
+
+// out[column] = the mean of that column.
+void MeanOfColumns(Rows<const float> in, int64_t rows, int64_t columns, float* out);
+
+// Each row over the root of its mean square plus epsilon, times `scale` (one for each column).
+void RmsNorm(Rows<const float> in, const float* scale, float epsilon, Rows<float> out, int64_t rows,
+             int64_t columns);
+
+// The softmax of a row that is seen in pieces.
+struct RunningSoftmax {
+  float max = std::numeric_limits<float>::lowest();
+  float sum = 0;
+};
+
+// Writes exp(in - max), where max covers this piece and all before it. Returns the factor that
+// brings the results of earlier pieces to the new max.
+float AdvanceSoftmax(RunningSoftmax& softmax, const float* in, float* out, int64_t count);
+
+// row *= factor.
+void ScaleRow(float* row, float factor, int64_t count);
+
+}  // namespace nightbench::kernels
