@@ -1,0 +1,84 @@
+#include "engine/graph/inference.h"
+
+#include <fmt/ranges.h>
+
+namespace nightbench::engine {
+
+const Type& Inference::Input(size_t slot) const {
+  if (!node_.has(slot)) Fail(fmt::format("input {} is missing", slot));
+  return type_of_(node_.input(slot));
+}
+
+const Dims& Inference::Floats(size_t slot) const {
+  const Type& type = Input(slot);
+  if (type.dtype != DType::kFloat32) {
+    Fail(fmt::format("input {} must be float32, not {}", slot, type.dtype));
+  }
+  return type.shape;
+}
+
+const Dims& Inference::Contents(size_t slot) const {
+  const Type& type = Input(slot);
+  if (!type.contents) Fail(fmt::format("input {} must follow from shapes and constants", slot));
+  return *type.contents;
+}
+
+void Inference::Require(bool condition, std::string_view otherwise) const {
+  if (!condition) Fail(otherwise);
+}
+
+void Inference::Fail(std::string_view reason) const {
+  std::vector<Dims> shapes;
+  for (const NodeId input : node_.inputs) {
+    if (input != kAbsent) shapes.push_back(type_of_(input).shape);
+  }
+  throw InvalidModel(fmt::format("{} node {} with input shapes {}: {}", node_.op->name, node_.name,
+                                 fmt::join(shapes, ", "), reason));
+}
+
+int64_t Inference::Axis(int64_t axis, int64_t rank) const {
+  if (axis < -rank || axis >= rank) Fail(fmt::format("there is no axis {}", axis));
+  return axis < 0 ? axis + rank : axis;
+}
+
+Dim Inference::Same(const Dim& a, const Dim& b) {
+  if (a == b) return a;
+  if ((a - b).is_constant()) Fail(fmt::format("sizes {} and {} must be equal", a, b));
+  if (!a.is_constant() && !b.is_constant()) return a;
+  const Dim& fixed = a.is_constant() ? a : b;
+  specialization_ = fmt::format("{} node {} fixes {} at {}", node_.op->name, node_.name,
+                                a.is_constant() ? b : a, fixed);
+  return fixed;
+}
+
+Dims Inference::Broadcast(const Dims& a, const Dims& b) {
+  Dims result = a.size() >= b.size() ? a : b;
+  const Dims& shorter = a.size() >= b.size() ? b : a;
+  auto dim = result.end() - std::ssize(shorter);
+  for (const Dim& other : shorter) {
+    if (other != 1) *dim = *dim == 1 ? other : Same(*dim, other);
+    ++dim;
+  }
+  return result;
+}
+
+Type Inference::Infer() {
+  // 4 TB of floats: beyond any memory, and far from overflowing a byte count.
+  constexpr int64_t kMaxElements = int64_t{1} << 40;
+  try {
+    Type type = node_.op->infer(*this);
+    for (const Dim& dim : type.shape) {
+      Require(!dim.is_constant() || dim.value() >= 0, "the input is too small");
+    }
+    if (std::ranges::all_of(type.shape, &Dim::is_constant)) {
+      Require(Product(type.shape).value() <= kMaxElements, "the result has over 2^40 elements");
+    }
+    return type;
+  } catch (const std::invalid_argument& error) {
+    Fail(error.what());
+  } catch (const std::overflow_error& error) {
+    Fail(error.what());
+  }
+}
+
+}  // namespace nightbench::engine

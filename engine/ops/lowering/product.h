@@ -1,0 +1,27 @@
+#pragma once
+
+#include "engine/plan/planner.h"
+#include "kernels/image/window.h"
+
+// The step behind every convolution and matmul whose weights are packed for our Gemm.
+namespace nightbench::engine {
+
+// Packs weights that are, for each group, a matrix of `depth` by `columns`. Their layout has the
+// axes of the depth first and the columns of all groups last.
+Packing ProductPacking(const Layout& weights, int64_t groups, bool bf16);
+
+// Views are matrices with contiguous rows. The weights, bias, input scale and activations come
+// from the node.
+struct ProductOperands {
+  View source;
+  View residual;
+  View output;
+  // With a window, rows are pixels, and the product reads the patch around each.
+  std::optional<kernels::Window> window{};
+  int64_t samples = 1;
+  int64_t groups = 1;
+};
+
+void EmitProduct(Planner& planner, const ProductOperands& operands);
+
+}  // namespace nightbench::engine

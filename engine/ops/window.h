@@ -1,0 +1,17 @@
+#pragma once
+
+#include "engine/graph/inference.h"
+#include "kernels/image/window.h"
+
+// The attributes `strides`, `dilations`, `pads` and `auto_pad` of operators that slide a kernel
+// over the last two axes of [batch, channels, height, width].
+namespace nightbench::engine {
+
+// Validates the attributes, and gives the output's shape.
+Dims InferWindowed(Inference& inference, const Dims& image, const Dim& channels,
+                   const Ints& kernel);
+
+kernels::Window WindowOf(const Node& node, const Shape& image, const Shape& output,
+                         const Ints& kernel);
+
+}  // namespace nightbench::engine

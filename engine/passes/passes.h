@@ -1,0 +1,42 @@
+#pragma once
+
+#include "engine/graph/graph.h"
+
+// Each pass rewrites a graph into one with the same results, and returns how often it fired.
+// They match patterns of operators, never a model's name or sizes.
+namespace nightbench::engine {
+
+// Computes the nodes whose inputs are all constants.
+int FoldConstants(Graph& graph);
+
+// Computes a function of (key position - query position) once for each distance, not each pair.
+int CompactRelativePositions(Graph& graph);
+
+// Moves a batch norm into the weights and bias of the convolution before it.
+int FoldBatchNorm(Graph& graph);
+
+// Makes a constant vector that is added to a matmul its bias.
+int FuseBias(Graph& graph);
+
+// Makes a tensor that is added to a product its residual.
+int FuseResidual(Graph& graph);
+
+// The same for a shortcut that has fewer channels: concat(y[:n] + x, y[n:]).
+int FusePartialResidual(Graph& graph);
+
+// Applies an activation in the product before it.
+int FuseActivation(Graph& graph);
+
+// Applies a squeeze-excite gate, and a clamp after it, where a pointwise convolution reads.
+int FuseInputScale(Graph& graph);
+
+// softmax(q * k + bias) * v becomes one node, with no score matrix.
+int FuseAttention(Graph& graph);
+
+// A pointwise convolution and the depthwise one after it become one node.
+int FuseExpandDepthwise(Graph& graph);
+
+// Puts constant weights in the format of our kernels. It comes last: packed weights are opaque.
+int PackWeights(Graph& graph, bool bf16);
+
+}  // namespace nightbench::engine

@@ -1,0 +1,93 @@
+#include <fmt/format.h>
+
+#include <chrono>
+
+#include "engine/passes/passes.h"
+#include "engine/plan/execute.h"
+#include "engine/program/program.h"
+#include "engine/program/slicing.h"
+#include "kernels/onednn/primitives.h"
+
+namespace nightbench::engine {
+namespace {
+
+struct Pass {
+  int (*run)(Graph&);
+  bool needs_own_kernels = false;
+};
+
+// Relative positions come first: with static sizes, folding would spell out every pair.
+constexpr Pass kFolds[] = {{CompactRelativePositions}, {FoldConstants}, {FoldBatchNorm}};
+
+constexpr Pass kFusions[] = {
+    {FuseAttention, true},       {FuseBias},       {FuseResidual},
+    {FusePartialResidual, true}, {FuseActivation}, {FuseInputScale, true},
+    {FuseExpandDepthwise, true},
+};
+
+PlanOptions PlanOptionsFor(const CompileOptions& options) {
+  PlanOptions plan{.threads = options.threads, .bf16 = options.amp ? AmpMode() : Bf16::kOff};
+  if (options.backend == Backend::kEager) {
+    plan.onednn = OneDnnUse::kEverywhere;
+    plan.optimize = false;
+  } else if (options.backend == Backend::kOneDnn || plan.bf16 == Bf16::kNative) {
+    plan.onednn = OneDnnUse::kProducts;
+  }
+  return plan;
+}
+
+// Even a static graph keeps its batch symbolic where that lets threads take whole samples.
+void Specialize(Graph& graph, const Sizes& sizes, bool slices_batch) {
+  Sizes others = sizes;
+  others.erase(BatchSymbol(graph).value_or(""));
+  graph.Specialize(others);
+  if (!slices_batch || graph.specialization() || !SamplesAreIndependent(graph))
+    graph.Specialize(sizes);
+}
+
+}  // namespace
+
+Bf16 AmpMode() { return kernels::onednn::HasNativeBf16() ? Bf16::kNative : Bf16::kEmulated; }
+
+Program::Program(Graph graph, const Sizes& sizes, const CompileOptions& options)
+    : graph_(std::move(graph)), plan_options_(PlanOptionsFor(options)) {
+  const auto phase = [&](const char* name, const std::function<void()>& work) {
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    phases_.emplace_back(
+        name, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  };
+  const bool own_kernels = plan_options_.onednn == OneDnnUse::kNone;
+  const auto run = [&](std::span<const Pass> passes) {
+    for (const Pass& pass : passes) {
+      if (own_kernels || !pass.needs_own_kernels) pass.run(graph_);
+    }
+  };
+
+  if (const int started = TeamSize(options.threads); started != options.threads) {
+    throw std::runtime_error(
+        fmt::format("OpenMP started {} threads where {} were asked for", started, options.threads));
+  }
+  if (options.dynamic && graph_.specialization())
+    throw DynamicSpecialized(*graph_.specialization());
+  phase("shapes", [&] {
+    graph_.Prune();
+    if (!options.dynamic) Specialize(graph_, sizes, plan_options_.optimize);
+    if (plan_options_.optimize && SamplesAreIndependent(graph_))
+      sliced_symbol_ = BatchSymbol(graph_);
+  });
+  if (plan_options_.optimize) {
+    phase("fold", [&] { run(kFolds); });
+    phase("fuse", [&] { run(kFusions); });
+  }
+  if (own_kernels) phase("pack", [&] { PackWeights(graph_, options.amp); });
+  phase("plan", [&] {
+    Sizes symbolic = sizes;
+    std::erase_if(symbolic, [&](const auto& size) {
+      return !options.dynamic && size.first != sliced_symbol_;
+    });
+    ScheduleFor(symbolic);
+  });
+}
+
+}  // namespace nightbench::engine

@@ -1,0 +1,55 @@
+#include "engine/verify/selftest.h"
+
+#include "engine/verify/error.h"
+#include "kernels/base/cpu.h"
+
+namespace nightbench::engine {
+namespace {
+
+// A sum of n float32 terms is off by about sqrt(n) * 6e-8, and n stays under 2,000 here.
+constexpr double kKernelLimit = 5e-6;
+// A bf16 operand is off by up to 4e-3, and a trial rounds at most twice in a row.
+constexpr double kAmpKernelLimit = 2e-2;
+
+}  // namespace
+
+std::vector<TrialResult> RunTrial(const Trial& trial, uint64_t seeds) {
+  std::vector<TrialResult> results;
+  for (uint64_t seed = 0; seed < seeds; ++seed) {
+    Sketch sketch(seed);
+    sketch.Output(trial.draw(sketch));
+    const NamedArrays exact = Interpret(sketch.graph(), sketch.inputs());
+    size_t index = 0;
+    const auto run = [&](Backend backend, const std::string& target) {
+      for (const bool amp : {false, true}) {
+        // Three threads cut the work unevenly, whatever the number of cores.
+        const CompileOptions options{backend, amp, seed % 2 == 0, seed % 3 == 0 ? 3 : 1};
+        const double error = RelativeError(
+            Program(sketch.graph(), sketch.sizes(), options).Run(sketch.inputs()), exact);
+        if (seed == 0) {
+          results.push_back({std::string(trial.name) + (amp ? " (amp)" : ""), target, 0,
+                             amp ? kAmpKernelLimit : kKernelLimit, 0});
+        }
+        TrialResult& result = results[index++];
+        if (error > result.error) result.worst_seed = seed;
+        result.error = std::max(result.error, error);
+      }
+    };
+    for (const std::string& target : kernels::AvailableTargets()) {
+      const kernels::ScopedTarget scope(target);
+      run(Backend::kCompiled, target);
+    }
+    run(Backend::kOneDnn, "onednn");
+    run(Backend::kEager, "eager");
+  }
+  return results;
+}
+
+std::vector<TrialResult> RunSelfTest() {
+  std::vector<TrialResult> results;
+  for (const Trial& trial : Trials())
+    std::ranges::move(RunTrial(trial, 6), std::back_inserter(results));
+  return results;
+}
+
+}  // namespace nightbench::engine

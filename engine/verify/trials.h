@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+
+#include "engine/verify/sketch.h"
+
+// Small graphs of random, ragged sizes, which between them reach every kernel.
+namespace nightbench::engine {
+
+struct Trial {
+  std::string_view name;
+  // Returns the result.
+  NodeId (*draw)(Sketch&);
+};
+
+std::span<const Trial> Trials();
+
+}  // namespace nightbench::engine

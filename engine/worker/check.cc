@@ -1,0 +1,101 @@
+#include "engine/worker/check.h"
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "engine/verify/error.h"
+#include "models/inputs.h"
+
+namespace nightbench::worker {
+namespace {
+
+using engine::Backend;
+using engine::NamedTensors;
+using engine::Program;
+using engine::RelativeError;
+using engine::Sizes;
+
+// Under AMP the error may be this many times the baseline's own, but never above the cap.
+constexpr double kAmpFactor = 3;
+constexpr double kAmpCap = 0.2;
+
+class Checker {
+ public:
+  Checker(const Case& loaded, Program& program)
+      : case_(loaded), program_(program), graph_(loaded.BuildGraph().graph) {}
+
+  Json Run() {
+    CheckAt(program_, case_.sizes, case_.inputs);
+    const Sizes small = models::SmallSizes(*case_.model, case_.sizes);
+    Json sizes_run = Json::array({case_.sizes});
+    if (case_.options.dynamic) {
+      const Sizes odd = models::OddSizes(*case_.model, case_.sizes);
+      CheckAt(program_, odd, models::SeededInputs(*case_.model, odd));
+      CheckAgainstFp64(program_, small);
+      sizes_run.insert(sizes_run.end(), {odd, small});
+    } else {
+      // A static program takes only its own size, so the small one gets a twin.
+      Program twin(graph_, small, case_.options);
+      CheckAgainstFp64(twin, small);
+    }
+    const bool passed =
+        std::ranges::all_of(checks_, [](const Json& check) { return check["passed"]; });
+    return {{"passed", passed}, {"compiles", 1}, {"sizes_run", sizes_run}, {"checks", checks_}};
+  }
+
+ private:
+  NamedTensors Eager(const Sizes& sizes, const NamedTensors& inputs, bool amp) const {
+    return Program(graph_, sizes,
+                   {.backend = Backend::kEager, .amp = amp, .threads = case_.options.threads})
+        .Run(inputs);
+  }
+
+  // Returns eager's FP32 outputs.
+  NamedTensors CheckAt(Program& program, const Sizes& sizes, const NamedTensors& inputs) {
+    const bool is_eager = case_.options.backend == Backend::kEager;
+    NamedTensors expected = Eager(sizes, inputs, false);
+    const double error = RelativeError(program.Run(inputs), expected);
+    if (!case_.options.amp) {
+      Record(case_.backend + (is_eager ? " against a second run" : " against eager"), sizes, error,
+             engine::kFp32Limit);
+    } else if (is_eager) {
+      Record("AMP eager against FP32 eager", sizes, error, kAmpCap);
+    } else {
+      const double eager_error = RelativeError(Eager(sizes, inputs, true), expected);
+      Record("AMP " + case_.backend + " against FP32 eager", sizes, error,
+             std::clamp(kAmpFactor * eager_error, engine::kFp32Limit, kAmpCap))["reference_error"] =
+          eager_error;
+    }
+    return expected;
+  }
+
+  void CheckAgainstFp64(Program& program, const Sizes& sizes) {
+    const NamedTensors inputs = models::SeededInputs(*case_.model, sizes);
+    const engine::NamedArrays exact = engine::Interpret(graph_, inputs);
+    Record("eager against fp64", sizes, RelativeError(CheckAt(program, sizes, inputs), exact),
+           engine::kFp32Limit);
+    if (case_.options.amp || case_.options.backend == Backend::kEager) return;
+    Record(case_.backend + " against fp64", sizes, RelativeError(program.Run(inputs), exact),
+           engine::kFp32Limit);
+  }
+
+  // JSON has no infinity, so an error that is not finite is written as null.
+  Json& Record(const std::string& name, const Sizes& sizes, double error, double limit) {
+    return checks_.emplace_back(Json{{"name", name},
+                                     {"size", sizes},
+                                     {"error", error},
+                                     {"limit", limit},
+                                     {"passed", error < limit}});
+  }
+
+  const Case& case_;
+  Program& program_;
+  const engine::Graph graph_;
+  Json checks_ = Json::array();
+};
+
+}  // namespace
+
+Json CheckAccuracy(const Case& loaded, Program& program) { return Checker(loaded, program).Run(); }
+
+}  // namespace nightbench::worker

@@ -1,0 +1,25 @@
+#include "models/builtin/builtin.h"
+
+#include <algorithm>
+
+namespace nightbench::models {
+
+const std::vector<Model>& BuiltinModels() {
+  static const std::vector<Model> models = [] {
+    std::vector<Model> all;
+    for (const auto family : {RexnetModels, T5Models}) {
+      std::ranges::move(family(), std::back_inserter(all));
+    }
+    return all;
+  }();
+  return models;
+}
+
+const Model* FindBuiltin(const std::string& name) {
+  for (const Model& model : BuiltinModels()) {
+    if (model.name == name || std::ranges::count(model.aliases, name) > 0) return &model;
+  }
+  return nullptr;
+}
+
+}  // namespace nightbench::models

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+
+#include "models/net.h"
+
+namespace nightbench::models {
+
+inline constexpr const char* kBatch = "batch";
+inline constexpr const char* kSeq = "seq";
+
+// A symbolic dimension other than the batch.
+struct Extent {
+  std::string symbol;
+  int64_t nominal;
+  // The least that the model allows or that still tests it. The fp64 check runs at this size.
+  int64_t small;
+  // Allowed sizes differ from `small` by multiples of this.
+  int64_t step = 1;
+  // A case's `seq` sets it.
+  bool is_sequence = false;
+};
+
+struct InputSpec {
+  std::string name;
+  engine::Dims shape;
+  // If positive, the input holds integers from 0 up to, but not including, this.
+  int64_t index_limit = 0;
+  // The input that stands in for it when a file of inputs leaves it out.
+  std::string defaults_to{};
+};
+
+struct Model {
+  std::string name;
+  std::vector<std::string> aliases;
+  std::string suite;
+  int64_t batch;
+  std::vector<Extent> extents;
+  std::vector<InputSpec> inputs;
+  std::function<void(Net&)> define;
+};
+
+struct ModelGraph {
+  engine::Graph graph;
+  int64_t parameters = 0;
+};
+
+ModelGraph BuildGraph(const Model& model, Weights& weights);
+
+// Billions of operations in the convolutions and matmuls, counted as PyTorch's FLOP counter does on
+// a CPU: without the two products inside softmax attention.
+double CountGflop(engine::Graph graph, const engine::Sizes& sizes);
+
+// A model that takes one RGB image, named `input`, of any size.
+Model ImageModel(std::string name, std::string suite, int64_t batch, int64_t side,
+                 std::function<void(Net&)> define);
+
+}  // namespace nightbench::models

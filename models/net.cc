@@ -1,0 +1,105 @@
+#include "models/net.h"
+
+#include <cmath>
+
+namespace nightbench::models {
+
+using engine::Ints;
+using engine::Tensor;
+
+namespace {
+
+// Small enough to leave the signal on top, and large enough that leaving one out would show.
+constexpr float kOffsetDeviation = 0.1F;
+
+engine::Distribution WithGain(float gain, int64_t inputs) {
+  return {.deviation = gain / std::sqrt(static_cast<float>(inputs))};
+}
+
+}  // namespace
+
+int64_t Net::Size(NodeId value, int64_t axis) const {
+  const engine::Type& type = graph_[value].type;
+  return type.shape.at(axis < 0 ? axis + type.rank() : axis).value();
+}
+
+NodeId Net::Apply(const engine::Op& op, const std::string& name, std::vector<NodeId> inputs,
+                  engine::Attributes attributes) {
+  return graph_.Add(op, name, std::move(inputs), std::move(attributes));
+}
+
+NodeId Net::Constant(Tensor value) { return graph_.AddConstant({}, std::move(value)); }
+NodeId Net::Float(float value) { return Constant(Tensor::Of<float>({}, {value})); }
+NodeId Net::Integer(int64_t value) { return Constant(Tensor::Of<int64_t>({}, {value})); }
+NodeId Net::Integers(const Ints& values) {
+  return Constant(Tensor::Of({std::ssize(values)}, values));
+}
+
+NodeId Net::Parameter(const WeightRequest& request) {
+  parameters_ += engine::Elements(request.shape);
+  return Buffer(request);
+}
+
+NodeId Net::Buffer(const WeightRequest& request) {
+  return graph_.AddConstant(request.name, weights_.Get(request));
+}
+
+NodeId Net::Bias(const std::string& layer, int64_t size) {
+  return Parameter({layer + ".bias", {size}, {0, kOffsetDeviation}});
+}
+
+NodeId Net::Conv(const std::string& name, NodeId x, const ConvSpec& spec) {
+  const int64_t channels = Size(x, 1) / spec.groups;
+  const NodeId weights = Parameter({name + ".weight",
+                                    {spec.filters, channels, spec.kernel, spec.kernel},
+                                    WithGain(spec.gain, channels * spec.kernel * spec.kernel)});
+  return Apply(engine::kConv, name,
+               {x, weights, spec.bias ? Bias(name, spec.filters) : engine::kAbsent},
+               {{"strides", Ints(2, spec.stride)},
+                {"pads", Ints(4, spec.kernel / 2)},
+                {"group", spec.groups}});
+}
+
+NodeId Net::BatchNorm(const std::string& name, NodeId x, float epsilon) {
+  const int64_t channels = Size(x, 1);
+  Ignore(name + ".num_batches_tracked");
+  return Apply(
+      engine::kBatchNormalization, name,
+      {x, Parameter({name + ".weight", {channels}, {1, kOffsetDeviation}}), Bias(name, channels),
+       Buffer({name + ".running_mean", {channels}, {0, kOffsetDeviation}}),
+       Buffer({name + ".running_var", {channels}, {1, kOffsetDeviation}})},
+      {{"epsilon", epsilon}});
+}
+
+NodeId Net::Linear(const std::string& name, NodeId x, const LinearSpec& spec) {
+  const int64_t inputs = Size(x, -1);
+  const NodeId product = Project(
+      name, x, Parameter({name + ".weight", {spec.features, inputs}, WithGain(spec.gain, inputs)}));
+  return spec.bias ? Apply(engine::kAdd, name, {product, Bias(name, spec.features)}) : product;
+}
+
+NodeId Net::Project(const std::string& name, NodeId x, NodeId weights) {
+  return Apply(engine::kMatMul, name, {x, Transpose(name, weights, {1, 0})});
+}
+
+NodeId Net::Relu6(const std::string& name, NodeId x) {
+  return Apply(engine::kClip, name, {x, Float(0), Float(6)});
+}
+
+NodeId Net::GlobalPool(const std::string& name, NodeId x) {
+  return Reshape(name, Apply(engine::kGlobalAveragePool, name, {x}), {0, -1});
+}
+
+NodeId Net::Reshape(const std::string& name, NodeId x, const Ints& shape) {
+  return Apply(engine::kReshape, name, {x, Integers(shape)});
+}
+
+NodeId Net::Transpose(const std::string& name, NodeId x, const Ints& permutation) {
+  return Apply(engine::kTranspose, name, {x}, {{"perm", permutation}});
+}
+
+NodeId Net::Channels(const std::string& name, NodeId x, int64_t begin, int64_t end) {
+  return Apply(engine::kSlice, name, {x, Integers({begin}), Integers({end}), Integers({1})});
+}
+
+}  // namespace nightbench::models
