@@ -20,6 +20,9 @@ dependencies:
   - indicators
   - xxhash
   - libboost-headers
+  - inja
+  - libonnx=1.22
+  - libprotobuf
   - gtest
   - rapidcheck
   - benchmark
