@@ -6,3 +6,20 @@ target_precompile_headers(harness_test PRIVATE
 if(TARGET nightbench)
   add_dependencies(harness_test nightbench)
 endif()
+
+# The fake worker finds its library through an RPATH, which outranks any search path, as the real
+# one does.
+foreach(factor 1.0 1.2)
+  add_library(fake_library_${factor} SHARED fake_worker/library.cc)
+  target_compile_definitions(fake_library_${factor} PRIVATE FAKE_LIBRARY_FACTOR=${factor})
+  set_target_properties(fake_library_${factor} PROPERTIES OUTPUT_NAME fake
+    LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/library_${factor}")
+endforeach()
+add_executable(fake_worker fake_worker/main.cc)
+target_compile_options(fake_worker PRIVATE -O0)
+target_link_libraries(fake_worker PRIVATE fake_library_1.0 nlohmann_json::nlohmann_json)
+target_link_options(fake_worker PRIVATE -Wl,--disable-new-dtags)
+set_target_properties(fake_worker PROPERTIES BUILD_WITH_INSTALL_RPATH ON
+  INSTALL_RPATH "$ORIGIN/library_1.0" RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+add_dependencies(harness_test fake_worker fake_library_1.2)
+target_compile_definitions(harness_test PRIVATE NIGHTBENCH_FAKE_DIR="${CMAKE_CURRENT_BINARY_DIR}")

@@ -1,0 +1,34 @@
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "harness/commands/shared.h"
+#include "harness/findings/ledger.h"
+#include "harness/records/json.h"
+#include "harness/report/table.h"
+
+namespace nightbench {
+namespace {
+
+ExitStatus Accept(const Arguments& arguments) {
+  History history(ResultsFrom(arguments), History::Access::kWrite);
+  const Finding finding =
+      AcceptFinding(history, *arguments.Text("FINDING"), *arguments.Text("--reason"));
+  arguments.Print(finding,
+                  fmt::format("Accepted {}: {}\n", finding.id, Printable(finding.summary)));
+  return ExitStatus::kClean;
+}
+
+}  // namespace
+
+Subcommand AcceptSubcommand() {
+  return {"accept",
+          "Close a finding that will not be fixed",
+          "accept F3 --reason 'the price of the bounds check'",
+          {{"FINDING", "", "Its id, such as F3"},
+           {"--reason", "TEXT", "Kept with the finding", /*required=*/true},
+           kResultsOption},
+          Accept};
+}
+
+}  // namespace nightbench

@@ -1,0 +1,150 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "harness/base/files.h"
+#include "harness/commands/shared.h"
+#include "harness/measure/measure.h"
+#include "harness/records/json.h"
+#include "harness/report/table.h"
+#include "harness/statistics/sequential.h"
+#include "harness/statistics/summary.h"
+
+namespace nightbench {
+namespace {
+
+using nlohmann::json;
+
+constexpr int kMaxTrials = 10'000;
+constexpr int kRowsOfALargeSuite = 100;
+
+struct Tally {
+  std::vector<Change> trials;
+  std::vector<double> pairs;  // Each ln(new/old).
+  double seconds = 0;
+
+  int Count(Verdict verdict) const { return std::ranges::count(trials, verdict, &Change::verdict); }
+};
+
+void RunTrial(Scratch& scratch, const Job& job, const Build& old_build, Tally& tally) {
+  ++scratch.night.number;
+  const Row row = MeasureRow(scratch.bench, job,
+                             PastOf(scratch.bench, old_build, std::array{Metric::kLatency}));
+  if (row.status != Status::kPass) throw HarnessError("a trial failed: " + row.reason.value_or(""));
+  tally.trials.push_back(*Headline(row));
+  tally.seconds += row.elapsed_s;
+  for (const auto& [series, pair] : scratch.history.Pairs(scratch.night)) {
+    if (const auto ratio = LogRatio(pair, Metric::kLatency)) tally.pairs.push_back(*ratio);
+  }
+  scratch.progress.Advance();
+}
+
+// As in a night, the old side runs from the archive, so that any bias of that shows here.
+Build ArchivedCopy(Lab& lab, const Job& job) {
+  try {
+    const Build build = IdentifyBuild(lab, job);
+    lab.Keep(build);
+    return MakeBuild(lab.KeptCopy(build).value_or(build.program));
+  } catch (const CaseFailure& failure) {
+    throw HarnessError(std::string("the case does not run: ") + failure.what());
+  }
+}
+
+// The two kinds of trial take turns, so that both meet the same noise.
+std::pair<Tally, Tally> RunTrials(const Job& job, int trials, double slowdown) {
+  const TemporaryFolder results;
+  Scratch scratch("calibration", size_t{2} * trials, results.path());
+  scratch.bench.check = false;
+  scratch.bench.must_pair = true;
+  const Build old_build = ArchivedCopy(scratch.lab, job);
+  Job slowed = job;
+  slowed.build.program.environment["NIGHTBENCH_EXTRA_WORK"] = fmt::to_string(slowdown);
+  Tally same, planted;
+  for (int trial = 0; trial < trials; ++trial) {
+    RunTrial(scratch, job, old_build, same);
+    RunTrial(scratch, slowed, old_build, planted);
+  }
+  return {same, planted};
+}
+
+json Tabulate(const std::string& name, const Tally& tally, Table& table) {
+  const double trials = tally.trials.size();
+  json entry = {{"trials", tally.trials.size()},
+                {"mean_change", std::expm1(Mean(tally.pairs))},
+                {"pair_deviation", Deviation(tally.pairs)},
+                {"pairs_per_trial", tally.pairs.size() / trials},
+                {"seconds_per_trial", tally.seconds / trials}};
+  std::vector<std::string> cells = {name, FormatCount(tally.trials.size())};
+  for (Verdict verdict :
+       {Verdict::kSlower, Verdict::kFaster, Verdict::kUnchanged, Verdict::kInconclusive}) {
+    entry[Name(verdict)] = tally.Count(verdict);
+    cells.push_back(FormatCount(tally.Count(verdict)));
+  }
+  cells.insert(cells.end(),
+               {FormatPercent(entry["mean_change"].get<double>()),
+                FormatNumber(100 * Deviation(tally.pairs), "%"),
+                FormatNumber(tally.pairs.size() / trials), FormatNumber(tally.seconds / trials)});
+  table.Add(cells);
+  return entry;
+}
+
+ExitStatus Calibrate(const Arguments& arguments) {
+  const int trials = arguments.Count("--trials", kMaxTrials).value_or(10);
+  const double percent = arguments.Positive("--slowdown").value_or(3);
+  const Config config = ConfigFrom(arguments);
+  Request request = RequestFrom(arguments);
+  request.against = "none";
+  request.from_config = true;
+  request.task.subject.model = arguments.Text("--model").value_or("rexnet_100");
+  request.task.placement.threads = arguments.Has("--threads") ? ThreadsFrom(arguments) : 1;
+  const Job job = Planner(config).Plan(request);
+  if (config.backends.at(job.task.subject.backend).runtime == Runtime::kPython) {
+    throw UsageError(
+        "only a native worker can plant a slowdown, or one of yours that does likewise");
+  }
+
+  const auto [same, planted] = RunTrials(job, trials, percent / 100);
+  const auto smallest = [&](double error_level) {
+    return SmallestVisibleChange(same.pairs, BandsFor(Metric::kLatency, 1), error_level);
+  };
+  const double alone = smallest(kNightErrorLevel);
+  const double in_suite = smallest(kNightErrorLevel * kGroupSize / kRowsOfALargeSuite);
+  const int false_alarms = same.Count(Verdict::kSlower);
+  const int caught = planted.Count(Verdict::kSlower);
+
+  Table table({"new build", ">trials", ">slower", ">faster", ">unchanged", ">inconclusive",
+               ">mean change", ">pair deviation", ">pairs a trial", ">s a trial"});
+  const json document = {
+      {"case", job.task.subject},
+      {"slowdown", percent / 100},
+      {"same", Tabulate("the same", same, table)},
+      {"planted", Tabulate(fmt::format("{}% more work", percent), planted, table)},
+      {"false_alarm_rate", 1.0 * false_alarms / trials},
+      {"detection_rate", 1.0 * caught / trials},
+      {"smallest_visible_change", alone},
+      {"smallest_visible_change_in_100_rows", in_suite}};
+  arguments.Print(
+      document,
+      fmt::format("{}\n\n{}\nFalse alarms: {} of {}. Planted slowdowns caught: {} of {}.\n"
+                  "With this noise, the smallest slowdown caught 19 times in 20 is {:.1f}%, and "
+                  "{:.1f}% in a suite of {} rows.\n",
+                  Key(job.task.subject), table.Format(), false_alarms, trials, caught, trials,
+                  100 * alone, 100 * in_suite, kRowsOfALargeSuite));
+  return ExitStatus::kClean;
+}
+
+}  // namespace
+
+Subcommand CalibrateSubcommand() {
+  return {"calibrate",
+          "Measure this host's false-alarm rate, and the smallest change that it can see",
+          "calibrate --trials 20",
+          CaseOptions({{"--model", "MODEL", "rexnet_100 by default"},
+                       {"--trials", "N", "Of each kind: the same build, and a slowed one (10)"},
+                       {"--slowdown", "PERCENT", "The extra work planted in the slowed build (3)"},
+                       {"--threads", "N", "A count or max; 1 by default, and then batch 1"}}),
+          Calibrate};
+}
+
+}  // namespace nightbench

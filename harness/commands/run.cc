@@ -1,0 +1,68 @@
+#include <nlohmann/json.hpp>
+
+#include "harness/commands/shared.h"
+#include "harness/measure/measure.h"
+#include "harness/records/json.h"
+#include "harness/report/data.h"
+#include "harness/report/text.h"
+
+namespace nightbench {
+namespace {
+
+constexpr int kMaxSpeedupPairs = 1000;
+
+std::string OutputsFrom(const Arguments& arguments) {
+  if (!arguments.Has("--save-outputs")) return "";
+  const std::filesystem::path path = std::filesystem::absolute(*arguments.Text("--save-outputs"));
+  if (!std::filesystem::is_directory(path.parent_path()) || std::filesystem::is_directory(path)) {
+    throw UsageError("--save-outputs needs a file in a folder that exists, not " + path.string());
+  }
+  for (const char* source : {"--weights", "--inputs"}) {
+    std::error_code absent;
+    if (std::filesystem::equivalent(path, arguments.Text(source).value_or(""), absent)) {
+      throw UsageError(std::string("--save-outputs would overwrite the file of ") + source);
+    }
+  }
+  return path;
+}
+
+Row Measure(const Arguments& arguments, const Job& job) {
+  Scratch scratch("run of " + job.task.subject.model);
+  scratch.bench.check = !arguments.Has("--no-check");
+  scratch.bench.profile = arguments.Has("--profile");
+  scratch.bench.speedup_pairs = arguments.Count("--pairs", kMaxSpeedupPairs).value_or(1);
+  scratch.bench.save_outputs = OutputsFrom(arguments);
+  return MeasureRow(scratch.bench, job);
+}
+
+ExitStatus Run(const Arguments& arguments) {
+  const Config config = ConfigFrom(arguments);
+  Request request = RequestFrom(arguments);
+  request.task.placement.threads = ThreadsFrom(arguments);
+  const Job job = Planner(config).Plan(request);
+  if (arguments.Has("--dry-run")) {
+    arguments.Print(AsJson(job), FormatPlan({&job, 1}));
+    return ExitStatus::kClean;
+  }
+  const Row row = Measure(arguments, job);
+  arguments.Print(row, FormatCase(row));
+  return ExitStatusOf({std::nullopt, {row}, {}});
+}
+
+}  // namespace
+
+Subcommand RunSubcommand() {
+  return {"run", "Check one case, and time it side by side with its baseline",
+          "run rexnet_100 --batch 1 --threads 1 --against torch-inductor",
+          CaseOptions({kModelOption,
+                       kThreadsOption,
+                       kAgainstOption,
+                       {"--pairs", "N", "Pairs of fresh workers (1); 4 or more give an interval"},
+                       {"--profile", "", "List each operator's time, and the compile's phases"},
+                       {"--save-outputs", "FILE", "Write the outputs as safetensors"},
+                       kNoCheckOption,
+                       kDryRunOption}),
+          Run};
+}
+
+}  // namespace nightbench

@@ -1,0 +1,84 @@
+#include "harness/commands/shared.h"
+
+#include <random>
+
+#include "harness/base/text.h"
+#include "harness/night/results.h"
+
+namespace nightbench {
+
+std::vector<Option> CaseOptions(std::initializer_list<Option> more) {
+  std::vector<Option> options = more;
+  options.insert(
+      options.end(),
+      {
+          {"--backend", "BACKEND", "compiled (the default), eager, onednn, torch-eager, ..."},
+          {"--precision", "fp32|amp", "fp32 by default"},
+          {"--shape", "static|dynamic", "static by default"},
+          {"--batch", "N", "The model's own by default"},
+          {"--seq", "N", "The sequence length; the model's own by default"},
+          {"--weights", "FILE", "A safetensors checkpoint, in place of seeded weights"},
+          {"--inputs", "FILE", "Safetensors inputs, in place of seeded ones"},
+          {"--cpus", "LIST", "As for numactl: 0-3,8 or +0-3 or !0 or all"},
+          {"--node", "LIST", "The NUMA nodes for both CPUs and memory"},
+          {"--smt", "avoid|use", "Whether to use a core's second hardware thread"},
+          {"--cores", "KIND", "performance (the default), efficiency or any"},
+          {"--strict", "", "Refuse to measure unless CPUs and memory are really bound"},
+          {"--timeout", "SECONDS", "For one request to a worker (900)"},
+          {"--budget", "SECONDS", "After which a comparison is inconclusive (900)"},
+          {"--pair-time", "SECONDS", "Of timed calls in one pair of workers (1)"},
+          {"--config", "FILE", "Take the build and further backends from a config"},
+      });
+  return options;
+}
+
+Config ConfigFrom(const Arguments& arguments) {
+  return arguments.Has("--config") ? ReadConfig(*arguments.Text("--config")) : Config();
+}
+
+Request RequestFrom(const Arguments& arguments) {
+  Request request;
+  request.against = arguments.Text("--against");
+  Task& task = request.task;
+  task.timeout_s = arguments.Positive("--timeout").value_or(task.timeout_s);
+  task.budget_s = arguments.Positive("--budget").value_or(task.budget_s);
+  task.pair_s = arguments.Positive("--pair-time").value_or(task.pair_s);
+
+  Case& subject = task.subject;
+  subject.model = arguments.Text("MODEL").value_or("");
+  subject.backend = arguments.Text("--backend").value_or(subject.backend);
+  subject.precision = arguments.Choice("--precision", kPrecisions).value_or(subject.precision);
+  subject.shape = arguments.Choice("--shape", kShapes).value_or(subject.shape);
+  subject.batch = arguments.Count("--batch", kMaxSize);
+  subject.seq = arguments.Count("--seq", kMaxSize);
+  subject.weights = arguments.ExistingFile("--weights").value_or("");
+  subject.inputs = arguments.ExistingFile("--inputs").value_or("");
+
+  PlacementRequest& placement = task.placement;
+  placement.cpus = arguments.Text("--cpus").value_or("");
+  placement.nodes = arguments.Text("--node").value_or("");
+  placement.smt = Lowercase(arguments.Text("--smt").value_or(placement.smt));
+  placement.cores = Lowercase(arguments.Text("--cores").value_or(placement.cores));
+  placement.strict = arguments.Has("--strict");
+  return request;
+}
+
+std::optional<int> ThreadsFrom(const Arguments& arguments) {
+  if (Lowercase(arguments.Text("--threads").value_or("max")) == "max") return std::nullopt;
+  return arguments.Count("--threads", kMaxThreads);
+}
+
+std::filesystem::path ResultsFrom(const Arguments& arguments) {
+  return arguments.Text("--results").value_or("results");
+}
+
+Scratch::Scratch(const std::string& activity, size_t rows, const std::filesystem::path& results)
+    : lock(HostLockPath(), activity),
+      lab(ArchiveIn(results)),
+      progress(rows),
+      bench{.lab = lab, .history = history, .night = night, .on_step = progress.Steps()} {
+  night.host = lab.DescribeHost();
+  night.number = std::random_device()();  // It seeds the order of the rounds.
+}
+
+}  // namespace nightbench

@@ -1,0 +1,108 @@
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "harness/base/text.h"
+#include "harness/commands/shared.h"
+#include "harness/findings/compare.h"
+#include "harness/measure/measure.h"
+#include "harness/placement/index_list.h"
+#include "harness/records/json.h"
+#include "harness/report/data.h"
+#include "harness/report/table.h"
+#include "harness/report/text.h"
+
+namespace nightbench {
+namespace {
+
+// A range takes every count, unless the list was doubling as it reached it: "1,2,4..max".
+std::set<int> ParseThreadCounts(const std::string& list, int most) {
+  const auto count = [&](std::string_view text) {
+    return Lowercase(Trim(text)) == "max" ? most : ParseCount("--threads", text, kMaxThreads);
+  };
+  std::set<int> counts;
+  int previous = 0;
+  for (std::string_view part : Split(list, ',')) {
+    const size_t dots = part.find("..");
+    const int first = count(part.substr(0, dots));
+    const int last = dots == std::string_view::npos ? first : count(part.substr(dots + 2));
+    if (last < first && last != most) throw UsageError("--threads has a range that runs backwards");
+    const bool doubling = first > 2 && first == 2 * previous;
+    for (int at = first; at < last; at = doubling ? 2 * at : at + 1) counts.insert(at);
+    counts.insert(previous = last);
+  }
+  return counts;
+}
+
+// Scaling is measured from the first point that passed.
+void PrintScaling(const Arguments& arguments, const Outcome& outcome) {
+  nlohmann::json document = AsJson(outcome);
+  Table table({">threads", "CPUs", "status", ">latency ms", ">samples/s", ">scaling", ">efficiency",
+               ">speedup", "note"});
+  const Row* first = nullptr;
+  for (size_t i = 0; i < outcome.rows.size(); ++i) {
+    const Row& row = outcome.rows[i];
+    std::optional<double> throughput, scaling, efficiency;
+    if (row.latency_ms) {
+      if (!first) first = &row;
+      throughput = 1e3 * row.executed.batch.value_or(1) / *row.latency_ms;
+      scaling = *first->latency_ms / *row.latency_ms;
+      efficiency = *scaling * first->executed.threads / row.executed.threads;
+    }
+    for (const auto& [name, value] :
+         {std::pair("throughput", throughput), std::pair("scaling", scaling),
+          std::pair("efficiency", efficiency)}) {
+      document["rows"][i][name] = value ? nlohmann::json(*value) : nlohmann::json();
+    }
+    table.Add({FormatCount(row.executed.threads), FormatIndexList(row.cpus), Name(row.status),
+               FormatNumber(row.latency_ms), FormatNumber(throughput), FormatNumber(scaling, "x"),
+               efficiency ? FormatNumber(100 * *efficiency, "%") : "",
+               FormatNumber(row.speedup, "x"), row.oversubscribed ? "oversubscribed" : ""});
+  }
+  arguments.Print(document, Printable(Key(outcome.rows.front().executed)) + " and up\n\n" +
+                                table.Format() + FormatNotes(outcome.rows));
+}
+
+std::vector<Row> Measure(const Arguments& arguments, const std::vector<Job>& jobs) {
+  Scratch scratch("sweep of " + jobs.front().task.subject.model, jobs.size());
+  scratch.bench.check = !arguments.Has("--no-check");
+  std::vector<Row> rows;
+  for (const Job& job : jobs) {
+    rows.push_back(MeasureRow(scratch.bench, job));
+    scratch.progress.Advance();
+  }
+  return rows;
+}
+
+ExitStatus Sweep(const Arguments& arguments) {
+  const Config config = ConfigFrom(arguments);
+  Planner planner(config);
+  Request request = RequestFrom(arguments);
+  const int most = planner.Plan(request).placement.threads;
+  std::vector<Job> jobs;
+  for (int threads : ParseThreadCounts(arguments.Text("--threads").value_or("1,2,4..max"), most)) {
+    request.task.placement.threads = threads;
+    jobs.push_back(planner.Plan(request));
+  }
+  if (arguments.Has("--dry-run")) {
+    arguments.Print(AsJson(jobs), FormatPlan(jobs));
+    return ExitStatus::kClean;
+  }
+  const Outcome outcome = OutcomeOf(Measure(arguments, jobs));
+  PrintScaling(arguments, outcome);
+  return ExitStatusOf(outcome);
+}
+
+}  // namespace
+
+Subcommand SweepSubcommand() {
+  return {"sweep", "Time one case at several thread counts, with a fixed batch",
+          "sweep rexnet_100 --batch 16 --threads 1,2,4..max",
+          CaseOptions({kModelOption,
+                       {"--threads", "LIST", "Counts and ranges; 1,2,4..max by default"},
+                       kAgainstOption,
+                       kNoCheckOption,
+                       kDryRunOption}),
+          Sweep};
+}
+
+}  // namespace nightbench

@@ -1,0 +1,58 @@
+#include "harness/config/catalog.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "harness/base/error.h"
+#include "harness/base/text.h"
+#include "harness/process/worker.h"
+
+namespace nightbench {
+namespace {
+
+std::vector<ModelInfo> AskForModels(const Program& program) {
+  constexpr Seconds kTimeout(60);
+  Worker worker({program.command, program.environment, program.folder, {}, {}});
+  nlohmann::json reply = worker.Request({{"op", "models"}}, kTimeout);
+  std::vector<ModelInfo> models;
+  for (nlohmann::json& entry : reply.at("models")) {
+    ModelInfo& model = models.emplace_back();
+    entry.at("name").get_to(model.name);
+    entry.at("batch").get_to(model.batch);
+    model.aliases = entry.value("aliases", model.aliases);
+    model.suite = entry.value("suite", "");
+    model.parameters = entry.value("parameters", 0L);
+    model.gflop = entry.value("gflop", 0.0);
+    if (!entry["seq"].is_null()) model.seq = entry["seq"].get<int>();
+  }
+  return models;
+}
+
+}  // namespace
+
+std::vector<ModelInfo> ListModels(const BuildSpec& build) {
+  const Backend native = BuiltInBackends().at("compiled");
+  std::string problem;
+  for (const Program& program : {ResolveProgram(native, build), ResolveProgram(native, {})}) {
+    try {
+      return AskForModels(program);
+    } catch (const WorkerFailure& failure) {
+      if (problem.empty()) problem = failure.what();
+    } catch (const nlohmann::json::exception& error) {
+      if (problem.empty()) problem = error.what();
+    }
+  }
+  throw HarnessError("the native worker did not list its models: " + problem);
+}
+
+const ModelInfo& FindModel(const std::vector<ModelInfo>& models, const std::string& name) {
+  std::vector<std::string> known;
+  for (const ModelInfo& model : models) {
+    if (model.name == name || std::ranges::count(model.aliases, name) > 0) return model;
+    known.push_back(model.name);
+    known.insert(known.end(), model.aliases.begin(), model.aliases.end());
+  }
+  throw UsageError(UnknownName("model", name, known));
+}
+
+}  // namespace nightbench

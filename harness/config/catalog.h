@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/config/backends.h"
+
+namespace nightbench {
+
+// A built-in model with its default sizes.
+struct ModelInfo {
+  std::string name;
+  std::vector<std::string> aliases;
+  std::string suite;
+  int batch = 1;
+  std::optional<int> seq;
+  long parameters = 0;
+  double gflop = 0;  // For one sample.
+};
+
+// Asks the build's native worker, or the installed one if the build is too broken to answer: its
+// rows must still be planned, so that they can fail.
+std::vector<ModelInfo> ListModels(const BuildSpec& build);
+
+// By name or alias. Throws UsageError with the nearest name.
+const ModelInfo& FindModel(const std::vector<ModelInfo>& models, const std::string& name);
+
+}  // namespace nightbench

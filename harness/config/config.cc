@@ -1,0 +1,227 @@
+#include "harness/config/config.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <functional>
+#include <nlohmann/json.hpp>
+
+#include "harness/base/error.h"
+#include "harness/base/files.h"
+#include "harness/base/text.h"
+#include "harness/config/setting.h"
+#include "harness/records/json.h"
+
+namespace nightbench {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Keys that a case may give, or the top of the file for every case.
+const std::vector<std::string> kSharedKeys = {"cpus",   "node",      "smt",      "cores",
+                                              "strict", "timeout_s", "budget_s", "pair_s"};
+
+std::vector<std::string> WithSharedKeys(std::vector<std::string> keys) {
+  keys.insert(keys.end(), kSharedKeys.begin(), kSharedKeys.end());
+  return keys;
+}
+
+std::string IndexList(const Setting& setting) {
+  std::vector<std::string> parts;
+  for (const Setting& part : setting.Each()) parts.push_back(part.Label());
+  return fmt::to_string(fmt::join(parts, ","));
+}
+
+void ReadSharedKeys(const Setting& from, Task& task) {
+  if (auto value = from.Find("cpus")) task.placement.cpus = IndexList(*value);
+  if (auto value = from.Find("node")) task.placement.nodes = IndexList(*value);
+  if (auto value = from.Find("smt")) task.placement.smt = Lowercase(value->Label());
+  if (auto value = from.Find("cores")) task.placement.cores = Lowercase(value->Label());
+  if (auto value = from.Find("strict")) task.placement.strict = value->Flag();
+  if (auto value = from.Find("timeout_s")) task.timeout_s = value->Seconds();
+  if (auto value = from.Find("budget_s")) task.budget_s = value->Seconds();
+  if (auto value = from.Find("pair_s")) task.pair_s = value->Seconds();
+}
+
+// The loader would look for a relative library from wherever nightbench happened to start.
+std::string AbsoluteLibraries(const Setting& list) {
+  std::vector<std::string> entries;
+  const std::string text = list.Text();
+  for (std::string_view entry : Split(text, ':')) {
+    const bool relative = entry.find('/') != std::string_view::npos && !entry.starts_with('$');
+    entries.push_back(relative ? (list.folder() / entry).lexically_normal().string()
+                               : std::string(entry));
+  }
+  return fmt::to_string(fmt::join(entries, ":"));
+}
+
+Environment ReadEnvironment(const Setting& from) {
+  Environment environment;
+  for (const auto& [name, value] : from.Entries()) {
+    if (name.empty() || name.find_first_of(std::string_view("=\0", 2)) != std::string::npos) {
+      from.Fail("a variable's name cannot be empty or hold '='");
+    }
+    const bool libraries = name == "LD_PRELOAD" || name == "LD_LIBRARY_PATH";
+    environment[name] = libraries ? AbsoluteLibraries(value) : value.Text();
+  }
+  return environment;
+}
+
+BuildSpec ReadBuild(const Setting& from) {
+  from.AllowKeys({"revision", "folder", "worker", "python", "env"});
+  BuildSpec build;
+  if (auto value = from.Find("revision")) build.revision = value->Label();
+  if (auto value = from.Find("folder")) build.folder = value->ExistingPath();
+  if (auto value = from.Find("worker")) build.worker = value->ExistingPath();
+  if (auto value = from.Find("python")) {
+    build.python =
+        fs::path(value->Label()).has_parent_path() ? value->ExistingPath() : value->Label();
+  }
+  if (auto value = from.Find("env")) build.environment = ReadEnvironment(*value);
+  return build;
+}
+
+// An entry with a worker defines a backend; one without adjusts a built-in one.
+void ReadBackend(const std::string& name, const Setting& from, Config& config) {
+  from.AllowKeys({"worker", "baseline", "env", "files", "archive", "compile_cache"});
+  if (name == "none") from.Fail("'none' means no backend, so it cannot name one");
+  if (from.Find("worker") || !config.backends.contains(name)) {
+    Program& program = (config.backends[name] = {}).program;
+    const Setting worker = from.Require("worker");
+    if (!worker.IsList() || worker.Each().empty()) {
+      worker.Fail(R"(expected a command as a list of words, such as ["python3", "worker.py"])");
+    }
+    for (const Setting& word : worker.Each()) program.command.push_back(word.Text());
+    program.folder = from.folder();
+  }
+  Backend& backend = config.backends[name];
+  if (auto value = from.Find("baseline")) {
+    backend.baseline = value->IsWord("none") ? "" : value->Label();
+  }
+  if (auto value = from.Find("env")) backend.program.environment = ReadEnvironment(*value);
+  if (auto value = from.Find("archive")) backend.program.archivable = value->Flag();
+  if (auto value = from.Find("compile_cache")) backend.program.caches_compile = value->Flag();
+  if (auto value = from.Find("files")) {
+    for (const Setting& file : value->Each())
+      backend.program.watched.push_back(file.ExistingPath());
+  }
+}
+
+std::string Precision(const Setting& value) { return value.Choice(kPrecisions); }
+std::string Shape(const Setting& value) { return value.Choice(kShapes); }
+
+void ReadCases(const Setting& from, const Task& defaults, std::vector<Request>& cases) {
+  from.AllowKeys(WithSharedKeys({"models", "backend", "baseline", "precision", "shape", "threads",
+                                 "batch", "seq", "weights", "inputs"}));
+  from.Require("models");
+  Request first{defaults, std::nullopt, /*from_config=*/true};
+  ReadSharedKeys(from, first.task);
+  if (auto value = from.Find("baseline")) first.against = value->Label();
+  if (auto value = from.Find("weights")) first.task.subject.weights = value->ExistingPath();
+  if (auto value = from.Find("inputs")) first.task.subject.inputs = value->ExistingPath();
+
+  std::vector<Request> product = {first};
+  const auto multiply = [&](const char* key,
+                            const std::function<void(const Setting&, Task&)>& set) {
+    const auto list = from.Find(key);
+    if (!list) return;
+    const std::vector<Setting> values = list->Each();
+    if (values.empty()) list->Fail("an empty list gives no case");
+    if (cases.size() + product.size() * values.size() > kMaxCases) {
+      list->Fail(fmt::format("the config gives more than {} cases", kMaxCases));
+    }
+    for (const Request& request : std::exchange(product, {})) {
+      for (const Setting& value : values) set(value, product.emplace_back(request).task);
+    }
+  };
+  multiply("models", [](auto& value, Task& task) { task.subject.model = value.Label(); });
+  multiply("backend", [](auto& value, Task& task) { task.subject.backend = value.Label(); });
+  multiply("precision", [](auto& value, Task& task) { task.subject.precision = Precision(value); });
+  multiply("shape", [](auto& value, Task& task) { task.subject.shape = Shape(value); });
+  multiply("threads", [](auto& value, Task& task) {
+    if (!value.IsWord("max")) task.placement.threads = value.Count(kMaxThreads);
+  });
+  multiply("batch", [](auto& value, Task& task) { task.subject.batch = value.Count(kMaxSize); });
+  multiply("seq", [](auto& value, Task& task) { task.subject.seq = value.Count(kMaxSize); });
+  cases.insert(cases.end(), product.begin(), product.end());
+}
+
+ExpectedFailure ReadExpectedFailure(const Setting& from) {
+  from.AllowKeys(
+      {"model", "backend", "precision", "shape", "threads", "batch", "seq", "status", "reason"});
+  ExpectedFailure failure;
+  failure.model = from.Require("model").Label();
+  if (auto value = from.Find("backend")) failure.backend = value->Label();
+  if (auto value = from.Find("precision")) failure.precision = Precision(*value);
+  if (auto value = from.Find("shape")) failure.shape = Shape(*value);
+  if (auto value = from.Find("threads")) failure.threads = value->Count(kMaxThreads);
+  if (auto value = from.Find("batch")) failure.batch = value->Count(kMaxSize);
+  if (auto value = from.Find("seq")) failure.seq = value->Count(kMaxSize);
+  if (auto value = from.Find("status")) {
+    failure.status = Named<Status>(value->Choice(Names<Status>()));
+  }
+  if (auto value = from.Find("reason")) failure.reason = value->Text();
+  return failure;
+}
+
+}  // namespace
+
+bool ExpectedFailure::Matches(const Row& row) const {
+  const auto agrees = [](const auto& wanted, const auto& found) {
+    return !wanted || wanted == found;
+  };
+  const Case& of = row.task.subject;
+  return Failed(row) && model == of.model && agrees(backend, of.backend) &&
+         agrees(precision, of.precision) && agrees(shape, of.shape) &&
+         agrees(threads, of.threads) && agrees(batch, of.batch) && agrees(seq, of.seq) &&
+         agrees(status, row.status);
+}
+
+Config ParseConfig(std::string_view text, const fs::path& folder) {
+  constexpr int kMaxNights = 1'000'000;
+  const nlohmann::json document = ParseSettings(text);
+  const Setting top(document, "", folder);
+  top.AllowKeys(WithSharedKeys({"suite", "results", "deadline_s", "keep_builds", "keep_samples",
+                                "build", "backends", "cases", "expected_failures"}));
+  Config config;
+  config.results = folder / "results";
+  if (auto value = top.Find("suite")) config.suite = value->Label();
+  if (auto value = top.Find("results")) config.results = value->Path();
+  if (auto value = top.Find("deadline_s")) config.deadline_s = value->Seconds();
+  if (auto value = top.Find("keep_builds")) config.keep.builds = value->Count(kMaxNights);
+  if (auto value = top.Find("keep_samples")) config.keep.samples = value->Count(kMaxNights);
+  if (auto value = top.Find("build")) config.build = ReadBuild(*value);
+  if (auto value = top.Find("backends")) {
+    for (const auto& [name, backend] : value->Entries()) ReadBackend(name, backend, config);
+  }
+  if (auto value = top.Find("expected_failures")) {
+    for (const Setting& failure : value->Each()) {
+      config.expected_failures.push_back(ReadExpectedFailure(failure));
+    }
+  }
+  Task defaults;
+  ReadSharedKeys(top, defaults);
+  if (auto value = top.Find("cases")) {
+    for (const Setting& group : value->Each()) ReadCases(group, defaults, config.cases);
+  }
+  return config;
+}
+
+Config ReadConfig(const fs::path& path) {
+  const std::string text = ReadFile(path, kMaxConfigBytes);
+  try {
+    return ParseConfig(text, fs::weakly_canonical(fs::absolute(path).parent_path()));
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("{}: {}", path.string(), error.what()));
+  }
+}
+
+BuildSpec ParseBuild(std::string_view text, const fs::path& folder) {
+  const nlohmann::json document = ParseSettings(text);
+  if (document.contains("cases") || document.contains("build")) {
+    return ParseConfig(text, folder).build;
+  }
+  return ReadBuild({document, "", folder});
+}
+
+}  // namespace nightbench

@@ -1,0 +1,90 @@
+#include "harness/config/planner.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "harness/base/error.h"
+#include "harness/base/text.h"
+
+namespace nightbench {
+
+const Backend& Planner::FindBackend(const std::string& name) const {
+  if (config_.backends.contains(name)) return config_.backends.at(name);
+  std::vector<std::string> known;
+  known.reserve(config_.backends.size());
+  for (const auto& entry : config_.backends) known.push_back(entry.first);
+  throw UsageError(UnknownName("backend", name, known));
+}
+
+const std::vector<ModelInfo>& Planner::Models(Runtime runtime) {
+  if (!models_.contains(runtime)) {
+    models_[runtime] = ListModels(runtime == Runtime::kNative ? config_.build : BuildSpec());
+  }
+  return models_[runtime];
+}
+
+Build Planner::BuildOf(const std::string& backend, const BuildSpec& build) const {
+  return MakeBuild(ResolveProgram(FindBackend(backend), build));
+}
+
+Job Planner::Plan(const Request& request) {
+  Job job;
+  job.task = request.task;
+  Case& subject = job.task.subject;
+  const Backend& backend = FindBackend(subject.backend);
+  job.task.baseline = request.against == "none" ? "" : request.against.value_or(backend.baseline);
+  job.build = BuildOf(subject.backend, config_.build);
+  if (!job.task.baseline.empty()) job.baseline = BuildOf(job.task.baseline, config_.build);
+  job.placement = PlanPlacement(topology_, job.task.placement);
+  subject.threads = job.placement.threads;
+
+  const bool sized_by_inputs = !subject.inputs.empty();
+  if (request.from_config && job.task.placement.threads == 1 && !subject.batch &&
+      !sized_by_inputs) {
+    subject.batch = 1;
+  }
+  if (backend.runtime == Runtime::kCustom) return job;
+
+  const ModelInfo& model = FindModel(Models(backend.runtime), subject.model);
+  subject.model = model.name;
+  if (subject.seq && !model.seq) {
+    // A config's list may mix models with and without one.
+    if (!request.from_config) throw UsageError(model.name + " has no sequence length to set");
+    subject.seq.reset();
+  }
+  if (sized_by_inputs) return job;
+  if (!subject.batch) subject.batch = model.batch;
+  if (!subject.seq) subject.seq = model.seq;
+  job.gflop = model.gflop * *subject.batch * subject.seq.value_or(1) / model.seq.value_or(1);
+  return job;
+}
+
+Suite Planner::PlanSuite() {
+  if (config_.cases.empty()) throw UsageError("the config has no 'cases'");
+  Suite suite{config_.suite, {}, {}};
+  std::map<std::string, Task> planned;
+  for (const Request& request : config_.cases) {
+    Job job = Plan(request);
+    const auto [first, is_new] = planned.emplace(Key(job.task.subject), job.task);
+    if (is_new) {
+      suite.jobs.push_back(std::move(job));
+    } else if (first->second.baseline != job.task.baseline ||
+               PlanPlacement(topology_, first->second.placement).cpus != job.placement.cpus) {
+      throw UsageError(fmt::format(
+          "the case '{}' is listed twice, with different CPUs or baselines; a case has one row",
+          first->first));
+    }
+  }
+  for (ExpectedFailure failure : config_.expected_failures) {
+    for (const auto& [runtime, models] : models_) {
+      for (const ModelInfo& model : models) {
+        if (std::ranges::count(model.aliases, failure.model) > 0) failure.model = model.name;
+      }
+    }
+    suite.expected_failures.push_back(failure);
+  }
+  return suite;
+}
+
+}  // namespace nightbench

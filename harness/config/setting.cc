@@ -1,0 +1,146 @@
+#include "harness/config/setting.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "harness/base/error.h"
+#include "harness/base/text.h"
+#include "harness/config/config.h"
+#include "harness/records/json.h"
+
+namespace nightbench {
+
+using nlohmann::json;
+
+json ParseSettings(std::string_view text) {
+  if (text.find('\0') != std::string_view::npos) {
+    throw UsageError("it holds zero bytes, as UTF-16 does; save it as UTF-8");
+  }
+  std::vector<std::set<std::string>> keys;
+  const auto watch = [&](int depth, json::parse_event_t event, const json& parsed) {
+    if (depth > kMaxConfigDepth) {
+      throw UsageError(fmt::format("it is nested more than {} deep", kMaxConfigDepth));
+    }
+    if (event == json::parse_event_t::object_start) keys.emplace_back();
+    if (event == json::parse_event_t::object_end) keys.pop_back();
+    if (event == json::parse_event_t::key && !keys.back().insert(parsed).second) {
+      throw UsageError(fmt::format("the key {} is given twice in one object", Dump(parsed)));
+    }
+    return true;
+  };
+  try {
+    return json::parse(text, watch, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+  } catch (const json::exception& error) {
+    // Without the library's code in front, nor the quoted text behind, which may be a secret.
+    std::string_view message = error.what();
+    message.remove_prefix(message.find("] ") + 2);
+    throw UsageError(std::string(message.substr(0, message.find("; last read"))));
+  }
+}
+
+void Setting::AllowKeys(const std::vector<std::string>& keys) const {
+  for (const auto& [key, value] : Entries()) {
+    if (std::ranges::find(keys, key) == keys.end()) Fail(UnknownName("key", key, keys));
+  }
+}
+
+Setting Setting::Child(const std::string& key) const {
+  return {value_->at(key), where_.empty() ? key : where_ + "." + key, folder_};
+}
+
+std::optional<Setting> Setting::Find(const std::string& key) const {
+  if (!value_->contains(key) || value_->at(key).is_null()) return std::nullopt;
+  return Child(key);
+}
+
+Setting Setting::Require(const std::string& key) const {
+  if (auto found = Find(key)) return *found;
+  Fail(fmt::format("the key '{}' is required", key));
+}
+
+std::vector<std::pair<std::string, Setting>> Setting::Entries() const {
+  if (!value_->is_object()) Expected("an object");
+  std::vector<std::pair<std::string, Setting>> entries;
+  for (const auto& entry : value_->items()) entries.emplace_back(entry.key(), Child(entry.key()));
+  return entries;
+}
+
+std::vector<Setting> Setting::Each() const {
+  if (!IsList()) return {*this};
+  std::vector<Setting> elements;
+  for (const json& element : *value_) {
+    elements.emplace_back(element, fmt::format("{}[{}]", where_, elements.size()), folder_);
+  }
+  return elements;
+}
+
+bool Setting::IsList() const { return value_->is_array(); }
+
+bool Setting::IsWord(std::string_view word) const {
+  return value_->is_string() && Lowercase(Trim(Text())) == word;
+}
+
+std::string Setting::Text() const {
+  if (value_->is_number()) return value_->dump();
+  if (!value_->is_string()) Expected("a string");
+  std::string text = *value_;
+  if (text.find('\0') != std::string::npos) Fail("a string cannot hold a zero character");
+  return text;
+}
+
+std::string Setting::Label() const {
+  std::string text(Trim(Text()));
+  if (text.empty() || std::ranges::any_of(text, [](unsigned char c) { return c < ' '; })) {
+    Expected("a name on one line");
+  }
+  return text;
+}
+
+std::string Setting::Choice(const std::vector<std::string>& choices) const {
+  const auto found = std::ranges::find(choices, Lowercase(Label()));
+  if (found == choices.end()) Fail(UnknownName("value", Label(), choices));
+  return *found;
+}
+
+std::string Setting::Path() const { return (folder_ / Label()).lexically_normal(); }
+
+std::string Setting::ExistingPath() const {
+  std::error_code unreadable;
+  if (!std::filesystem::exists(Path(), unreadable)) Fail(Path() + " does not exist");
+  return Path();
+}
+
+bool Setting::Flag() const {
+  if (!value_->is_boolean()) Expected("true or false");
+  return *value_;
+}
+
+int Setting::Count(int most) const {
+  const double number = value_->is_number() ? value_->get<double>() : 0;
+  if (number < 1 || number > most || number != static_cast<int>(number)) {
+    Expected(fmt::format("a whole number from 1 to {}", most));
+  }
+  return static_cast<int>(number);
+}
+
+double Setting::Seconds() const {
+  constexpr double kYear = 365 * 24 * 3600;
+  const double seconds = value_->is_number() ? value_->get<double>() : 0;
+  if (seconds <= 0 || seconds > kYear) Expected("a number of seconds above 0, and at most a year");
+  return seconds;
+}
+
+void Setting::Fail(std::string_view problem) const {
+  throw UsageError(where_.empty() ? std::string(problem) : fmt::format("{}: {}", where_, problem));
+}
+
+void Setting::Expected(std::string_view what) const {
+  const std::string found =
+      value_->is_structured() ? std::string("an ") + value_->type_name() : Dump(*value_);
+  Fail(fmt::format("expected {}, not {:.60}", what, found));
+}
+
+}  // namespace nightbench

@@ -1,0 +1,94 @@
+#include "harness/findings/compare.h"
+
+#include "harness/findings/machine.h"
+#include "harness/findings/raise.h"
+
+namespace nightbench {
+namespace {
+
+Change CompareStored(Metric metric, const Row& before, const Row& after, const Series& series) {
+  const Reference old_figure = AsReference(before, metric);
+  const Reference new_figure = AsReference(after, metric);
+  const auto measured = after.metrics.find(metric);
+  if (measured != after.metrics.end() && measured->second.paired &&
+      measured->second.against.build == old_figure.build) {
+    return measured->second;
+  }
+  const bool of_baseline = metric == Metric::kBaseline || metric == Metric::kSpeedup;
+  if (old_figure.value &&
+      (before.host != after.host || old_figure.workload != new_figure.workload ||
+       Key(before.executed) != Key(after.executed) ||
+       (of_baseline && before.task.baseline != after.task.baseline))) {
+    return NotCompared(Verdict::kNotComparable, old_figure, new_figure.value);
+  }
+  Change change = CompareUnpaired(metric, old_figure, new_figure.value, series);
+  if (!old_figure.build.empty() && old_figure.build == new_figure.build)
+    ClearSameBuild(metric, change);
+  return change;
+}
+
+}  // namespace
+
+StoredNight ReadStoredNight(const History& history, const Night& night) {
+  StoredNight stored{night, history.Rows(night), {}, {}};
+  for (const Row& row : stored.rows) {
+    stored.series[row.key] = history.ReadSeries(row.key, row.host);
+    for (const std::string& id : {row.build, row.baseline_build}) {
+      if (stored.builds.contains(id)) continue;
+      if (auto build = history.FindBuild(id)) stored.builds[id] = *std::move(build);
+    }
+  }
+  return stored;
+}
+
+Outcome CompareNights(const StoredNight& before, const StoredNight& after) {
+  std::map<std::string, const Row*> old_rows;
+  std::vector<Task> old_plan;
+  for (const Row& row : before.rows) {
+    old_rows[row.key] = &row;
+    old_plan.push_back(row.task);
+  }
+  std::set<std::string> keys;
+  for (const Row& row : after.rows) keys.insert(row.key);
+
+  std::vector<Row> rows = after.rows;
+  for (Row& row : rows) {
+    if (row.status != Status::kPass) continue;
+    const Row* old_row = old_rows[row.key];
+    const Verdict alone =
+        !old_row && ReplacedBy(row.task, old_plan, keys) ? Verdict::kNotComparable : Verdict::kNew;
+    const Series series = before.series.contains(row.key) ? before.series.at(row.key) : Series();
+    if (!old_row || !row.machine || row.machine->against.night != old_row->night) {
+      // These spoke of another night than `before`.
+      row.machine.reset();
+      row.notes.clear();
+      row.explanations.clear();
+    }
+    for (Metric metric : kMetrics) {
+      const Change& change = row.metrics[metric] =
+          old_row ? CompareStored(metric, *old_row, row, series)
+                  : NotCompared(alone, {}, Figure(row, metric));
+      const auto old_build = before.builds.find(change.against.build);
+      const auto new_build = after.builds.find(AsReference(row, metric).build);
+      if (Moved(change.verdict) && old_build != before.builds.end() &&
+          new_build != after.builds.end()) {
+        row.explanations[metric].differences = Differences(old_build->second, new_build->second);
+      }
+    }
+    row.drift.clear();
+    row.rechecks.clear();
+  }
+
+  std::vector<Finding> others;
+  if (auto host = BlameHost(after.night, before.night, rows)) others.push_back(*host);
+  if (auto missing = FindMissing(old_plan, rows)) others.push_back(*missing);
+  return OutcomeOf(std::move(rows), std::move(others));
+}
+
+Outcome OutcomeOf(std::vector<Row> rows, std::vector<Finding> others) {
+  std::ranges::move(RaiseFindings(rows), std::back_inserter(others));
+  for (size_t i = 0; i < others.size(); ++i) others[i].id = std::to_string(i + 1);
+  return {std::nullopt, std::move(rows), std::move(others)};
+}
+
+}  // namespace nightbench

@@ -1,0 +1,382 @@
+#include "harness/history/history.h"
+
+#include <SQLiteCpp/SQLiteCpp.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "harness/base/error.h"
+#include "harness/base/text.h"
+#include "harness/records/json.h"
+
+namespace nightbench {
+namespace {
+
+namespace fs = std::filesystem;
+using nlohmann::json;
+
+constexpr int kApplicationId = 0x4e424e43;  // "NBNC"
+
+// Entry N takes a history from version N to N + 1. Append; never edit.
+// A record is whole in `data`, as JSON. The other columns repeat what queries need.
+constexpr std::array kMigrations = {R"(
+  CREATE TABLE nights (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, suite TEXT NOT NULL,
+    finished INTEGER NOT NULL, data TEXT NOT NULL);
+  CREATE TABLE rows (night INTEGER NOT NULL, key TEXT NOT NULL, model TEXT NOT NULL,
+    status TEXT NOT NULL, host TEXT NOT NULL, build TEXT NOT NULL, baseline_build TEXT NOT NULL,
+    workload TEXT NOT NULL, latency REAL, baseline REAL, speedup REAL, compile REAL, memory REAL,
+    build_moved INTEGER NOT NULL, elapsed_s REAL NOT NULL, data TEXT NOT NULL,
+    PRIMARY KEY (key, night));
+  CREATE INDEX rows_by_night ON rows (night);
+  CREATE TABLE pairs (night INTEGER NOT NULL, key TEXT NOT NULL, series TEXT NOT NULL,
+    position INTEGER NOT NULL, data TEXT NOT NULL, PRIMARY KEY (night, key, series, position));
+  CREATE TABLE builds (id TEXT PRIMARY KEY, data TEXT NOT NULL);
+  CREATE TABLE inspections (build TEXT NOT NULL, subject TEXT NOT NULL, data TEXT NOT NULL,
+    PRIMARY KEY (build, subject));
+  CREATE TABLE findings (number INTEGER PRIMARY KEY, state TEXT NOT NULL, data TEXT NOT NULL);
+  CREATE INDEX findings_by_state ON findings (state);
+)"};
+
+constexpr std::string_view kFinishedRows =
+    "rows JOIN nights ON rows.night = nights.number AND nights.finished";
+
+std::optional<long> FindingNumber(const std::string& id) {
+  const bool prefixed = id.starts_with('F') || id.starts_with('f');
+  return ParseNumber<long>(std::string_view(id).substr(prefixed));
+}
+
+template <typename Action>
+auto Explained(const std::string& file, Action action) {
+  try {
+    return action();
+  } catch (const SQLite::Exception& error) {
+    throw HarnessError(fmt::format("cannot use the history {}: {}", file, error.what()));
+  } catch (const json::exception& error) {
+    throw HarnessError(fmt::format("the history {} has a damaged record: {}", file, error.what()));
+  }
+}
+
+}  // namespace
+
+// A statement with its parameters bound.
+class History::Query {
+ public:
+  template <typename... Parameters>
+  Query(const History& history, const std::string& text, const Parameters&... parameters)
+      : file_(history.database_->getFilename()),
+        statement_(Explained(file_, [&] { return SQLite::Statement(*history.database_, text); })) {
+    (Bind(parameters), ...);
+  }
+
+  bool Next() {
+    return Explained(file_, [&] { return statement_.executeStep(); });
+  }
+  void Run() { Next(); }
+  SQLite::Column operator[](int column) const { return statement_.getColumn(column); }
+  long Number() { return Next() ? (*this)[0].getInt64() : 0; }
+
+  // The JSON in the first column.
+  template <typename Record>
+  Record Get() {
+    return Explained(file_, [&] { return json::parse((*this)[0].getText()).get<Record>(); });
+  }
+  template <typename Record>
+  std::optional<Record> One() {
+    return Next() ? std::optional(Get<Record>()) : std::nullopt;
+  }
+  template <typename Record>
+  std::vector<Record> All() {
+    std::vector<Record> records;
+    while (Next()) records.push_back(Get<Record>());
+    return records;
+  }
+
+ private:
+  template <typename Value>
+  void Bind(const Value& value) {
+    statement_.bind(++bound_, value);
+  }
+  void Bind(const std::optional<double>& value) {
+    ++bound_;
+    if (value) statement_.bind(bound_, *value);
+  }
+
+  const std::string& file_;
+  SQLite::Statement statement_;
+  int bound_ = 0;
+};
+
+fs::path History::FileIn(const fs::path& results) { return results / "history.sqlite"; }
+
+History::History(const fs::path& results, Access access) {
+  if (access == Access::kCreate) {
+    fs::create_directories(results);
+  } else if (!fs::exists(FileIn(results))) {
+    throw UsageError(fmt::format("{} holds no history; name the folder of a night with --results",
+                                 results.string()));
+  }
+  Open(fs::absolute(FileIn(results)), access);
+}
+
+History::History() { Open(":memory:", Access::kCreate); }
+
+History::~History() = default;
+
+void History::Open(const std::string& file, Access access) {
+  constexpr int kBusyTimeoutMs = 60'000;
+  // Even a reader opens for writing where it may: a killed writer's journal must be rolled back.
+  const int flags = SQLite::OPEN_READWRITE | (access == Access::kCreate ? SQLite::OPEN_CREATE : 0);
+  database_ = Explained(
+      file, [&] { return std::make_unique<SQLite::Database>(file, flags, kBusyTimeoutMs); });
+
+  const auto version = [&] { return Query(*this, "PRAGMA user_version").Number(); };
+  if (Query(*this, "SELECT count(*) FROM sqlite_schema").Number() > 0 &&
+      Query(*this, "PRAGMA application_id").Number() != kApplicationId) {
+    throw UsageError(file + " is not a nightbench history");
+  }
+  if (version() > std::ssize(kMigrations)) {
+    throw UsageError(file + " was written by a later release of nightbench");
+  }
+  if (version() < std::ssize(kMigrations)) {
+    Atomically([&] {
+      for (long from = version(); from < std::ssize(kMigrations); ++from) {
+        database_->exec(fmt::format("{} PRAGMA application_id = {}; PRAGMA user_version = {}",
+                                    kMigrations.at(from), kApplicationId, from + 1));
+      }
+    });
+  }
+  if (access == Access::kRead) Query(*this, "PRAGMA query_only = ON").Run();
+}
+
+void History::Atomically(const std::function<void()>& writes) {
+  Explained(database_->getFilename(), [&] {
+    SQLite::Transaction transaction(*database_, SQLite::TransactionBehavior::IMMEDIATE);
+    writes();
+    transaction.commit();
+  });
+}
+
+void History::Save(Night& night) {
+  if (night.number == 0) night.number = Query(*this, "SELECT max(number) FROM nights").Number() + 1;
+  const int finished =
+      night.state == NightState::kComplete || night.state == NightState::kIncomplete;
+  Query(*this, "REPLACE INTO nights VALUES (?, ?, ?, ?, ?)", night.number, night.id, night.suite,
+        finished, Dump(night))
+      .Run();
+}
+
+bool History::HasNight(const std::string& id) const {
+  return Query(*this, "SELECT count(*) FROM nights WHERE id = ?", id).Number() > 0;
+}
+
+std::optional<Night> History::FindNight(const std::string& id) const {
+  return Query(*this, "SELECT data FROM nights WHERE id = ?", id).One<Night>();
+}
+
+std::vector<Night> History::LastNights(int count, const std::string& suite) const {
+  return Query(*this, "SELECT data FROM nights WHERE ? IN ('', suite) ORDER BY number DESC LIMIT ?",
+               suite, count)
+      .All<Night>();
+}
+
+void History::Save(const Night& night, const Row& row) {
+  const Change* change = Headline(row);
+  const int build_moved = change && change->paired && Moved(change->verdict);
+  Query(*this, "REPLACE INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        night.number, row.key, row.task.subject.model, Name(row.status), row.host, row.build,
+        row.baseline_build, row.workload, row.latency_ms, row.baseline_ms, row.speedup,
+        row.compile_s, row.peak_rss_mb, build_moved, row.elapsed_s, Dump(row))
+      .Run();
+}
+
+std::vector<Row> History::Rows(const Night& night) const {
+  return Query(*this, "SELECT data FROM rows WHERE night = ? ORDER BY key", night.number)
+      .All<Row>();
+}
+
+std::optional<Row> History::LastPassingRow(const std::string& key) const {
+  return Query(*this,
+               fmt::format("SELECT rows.data FROM {} WHERE key = ? AND status = 'pass' "
+                           "ORDER BY night DESC LIMIT 1",
+                           kFinishedRows),
+               key)
+      .One<Row>();
+}
+
+Series History::ReadSeries(const std::string& key, const std::string& host, int nights) const {
+  Query query(*this,
+              fmt::format("SELECT * FROM (SELECT latency, baseline, speedup, compile, memory, id, "
+                          "build_moved, workload, night FROM {} WHERE key = ? AND host = ? AND "
+                          "status = 'pass' ORDER BY night DESC LIMIT ?) ORDER BY night",
+                          kFinishedRows),
+              key, host, nights);
+  enum Column { kNight = kMetrics.size(), kBuildMoved, kWorkload };
+  Series series;
+  std::string workload;
+  while (query.Next()) {
+    if (workload != query[kWorkload].getString()) series = {};
+    workload = query[kWorkload].getString();
+    if (!series.nights.empty() && !query[kBuildMoved].getInt()) {
+      series.unexplained_steps.push_back(
+          std::log(query[0].getDouble() / series.values[Metric::kLatency].back()));
+    }
+    series.nights.push_back(query[kNight].getString());
+    for (Metric metric : kMetrics) {
+      const SQLite::Column value = query[static_cast<int>(metric)];
+      if (value.getDouble() > 0) series.values[metric].push_back(value.getDouble());
+    }
+  }
+  return series;
+}
+
+CaseRecord History::Recall(const std::string& key) const {
+  Query query(*this,
+              fmt::format("SELECT night, elapsed_s FROM {} WHERE key = ? AND status != 'skipped' "
+                          "ORDER BY night DESC LIMIT 1",
+                          kFinishedRows),
+              key);
+  return query.Next() ? CaseRecord{query[0].getInt64(), query[1].getDouble()} : CaseRecord{};
+}
+
+std::optional<Night> History::LastFinishedNight(const std::string& suite) const {
+  return Query(*this,
+               "SELECT data FROM nights WHERE suite = ? AND finished ORDER BY number DESC LIMIT 1",
+               suite)
+      .One<Night>();
+}
+
+std::vector<Task> History::LastPlan(const std::string& suite) const {
+  return Query(*this,
+               "SELECT json_extract(data, '$.task') FROM rows WHERE night = "
+               "(SELECT max(number) FROM nights WHERE suite = ? AND finished) ORDER BY key",
+               suite)
+      .All<Task>();
+}
+
+void History::Add(const Night& night, const std::string& key, const std::string& series,
+                  const Pair& pair) {
+  Query(*this,
+        "INSERT INTO pairs SELECT ?1, ?2, ?3, count(*), ?4 FROM pairs "
+        "WHERE night = ?1 AND key = ?2 AND series = ?3",
+        night.number, key, series, Dump(pair))
+      .Run();
+}
+
+std::vector<Pair> History::Pairs(const Night& night, const std::string& key,
+                                 const std::string& series) const {
+  return Query(
+             *this,
+             "SELECT data FROM pairs WHERE night = ? AND key = ? AND series = ? ORDER BY position",
+             night.number, key, series)
+      .All<Pair>();
+}
+
+std::vector<std::pair<std::string, Pair>> History::Pairs(const Night& night) const {
+  Query query(*this, "SELECT data, series FROM pairs WHERE night = ?", night.number);
+  std::vector<std::pair<std::string, Pair>> pairs;
+  while (query.Next()) pairs.emplace_back(query[1].getString(), query.Get<Pair>());
+  return pairs;
+}
+
+void History::Save(const Build& build) {
+  if (Query(*this, "SELECT count(*) FROM builds WHERE id = ?", build.id).Number() > 0) return;
+  Query(*this, "INSERT INTO builds VALUES (?, ?)", build.id, Dump(build)).Run();
+}
+
+std::optional<Build> History::FindBuild(const std::string& id) const {
+  return Query(*this, "SELECT data FROM builds WHERE id = ?", id).One<Build>();
+}
+
+void History::Save(const std::string& build, const std::string& subject,
+                   const Inspection& inspection) {
+  Query(*this, "REPLACE INTO inspections VALUES (?, ?, ?)", build, subject, Dump(inspection)).Run();
+}
+
+std::optional<Inspection> History::FindInspection(const std::string& build,
+                                                  const std::string& subject) const {
+  return Query(*this, "SELECT data FROM inspections WHERE build = ? AND subject = ?", build,
+               subject)
+      .One<Inspection>();
+}
+
+void History::Save(Finding& finding) {
+  if (finding.id.empty()) {
+    finding.id = fmt::format("F{}", Query(*this, "SELECT max(number) FROM findings").Number() + 1);
+  }
+  Query(*this, "REPLACE INTO findings VALUES (?, ?, ?)", FindingNumber(finding.id).value(),
+        Name(finding.state), Dump(finding))
+      .Run();
+}
+
+std::optional<Finding> History::FindFinding(const std::string& id) const {
+  return Query(*this, "SELECT data FROM findings WHERE number = ?", FindingNumber(id).value_or(0))
+      .One<Finding>();
+}
+
+std::vector<Finding> History::Findings(State state) const {
+  return Query(*this, "SELECT data FROM findings WHERE state = ? ORDER BY number", Name(state))
+      .All<Finding>();
+}
+
+std::set<std::string> History::NeededBuilds(int nights) const {
+  std::set<std::string> builds;
+  Query recent(*this,
+               "SELECT DISTINCT build, baseline_build FROM rows "
+               "WHERE night > (SELECT max(number) FROM nights) - ?",
+               nights);
+  while (recent.Next()) builds.insert({recent[0].getString(), recent[1].getString()});
+  for (Query keys(*this, "SELECT DISTINCT key FROM rows"); keys.Next();) {
+    const auto row = LastPassingRow(keys[0].getString());
+    if (!row) continue;
+    builds.insert({row->build, row->baseline_build});
+    for (const auto& [metric, anchor] : row->anchors) builds.insert(anchor.reference.build);
+  }
+  for (const Finding& finding : Findings(State::kOpen)) {
+    for (const Item& item : finding.items) builds.insert({item.build, item.change.against.build});
+  }
+  return builds;
+}
+
+std::vector<Night> History::Prune(int nights, const std::set<std::string>& builds) {
+  const long last = Query(*this, "SELECT max(number) FROM nights").Number() - nights;
+  std::vector<Night> pruned =
+      Query(*this,
+            "SELECT data FROM nights WHERE number BETWEEN (SELECT min(night) FROM pairs) AND ?",
+            last)
+          .All<Night>();
+  Query(*this, "DELETE FROM pairs WHERE night <= ?", last).Run();
+  Query(*this, "DELETE FROM inspections WHERE build NOT IN (SELECT value FROM json_each(?))",
+        Dump(builds))
+      .Run();
+  return pruned;
+}
+
+void History::CopyTo(const fs::path& results) const {
+  fs::create_directories(results);
+  fs::remove(FileIn(results));
+  Query(*this, "VACUUM INTO ?", fs::absolute(FileIn(results)).string()).Run();
+}
+
+void History::Merge(const fs::path& results, const Night& night) {
+  const auto theirs = History(results, Access::kRead).FindNight(night.id);
+  if (!theirs || theirs->number != night.number || theirs->plan != night.plan) {
+    throw UsageError(fmt::format("{} is no part of night {}", results.string(), night.id));
+  }
+  Query(*this, "ATTACH ? AS part", fs::absolute(FileIn(results)).string()).Run();
+  Atomically([&] {
+    for (const char* table : {"rows", "pairs"}) {
+      Query(*this,
+            fmt::format("INSERT OR IGNORE INTO {0} SELECT * FROM part.{0} WHERE night = ?", table),
+            night.number)
+          .Run();
+    }
+    for (const char* table : {"builds", "inspections"}) {
+      Query(*this, fmt::format("INSERT OR IGNORE INTO {0} SELECT * FROM part.{0}", table)).Run();
+    }
+  });
+  Query(*this, "DETACH part").Run();
+}
+
+}  // namespace nightbench

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "harness/records/build.h"
+#include "harness/records/night.h"
+#include "harness/records/pair.h"
+
+namespace SQLite {  // NOLINT(readability-identifier-naming)
+class Database;
+}
+
+namespace nightbench {
+
+// What the history knows of one case.
+struct CaseRecord {
+  long last_measured = 0;  // A night's number; 0 if it never was.
+  double elapsed_s = 0;    // What it took then.
+};
+
+// Nights, rows, raw samples, builds and findings, in SQLite. Every write is on the disk when it
+// returns. A failure is a HarnessError that names the file.
+class History {
+ public:
+  enum class Access { kRead, kWrite, kCreate };
+
+  static std::filesystem::path FileIn(const std::filesystem::path& results);
+
+  // Opens the history of a results folder. Unless it may create one, its absence is a UsageError.
+  History(const std::filesystem::path& results, Access access);
+  History();  // An empty one in memory.
+  ~History();
+
+  // Runs `writes` so that all of them are stored, or none.
+  void Atomically(const std::function<void()>& writes);
+
+  // Gives a night without a number the next one.
+  void Save(Night& night);
+  bool HasNight(const std::string& id) const;
+  std::optional<Night> FindNight(const std::string& id) const;
+  // Newest first. An empty suite means any.
+  std::vector<Night> LastNights(int count, const std::string& suite = "") const;
+
+  void Save(const Night& night, const Row& row);
+  std::vector<Row> Rows(const Night& night) const;  // In the order of their keys.
+
+  // These look at finished nights only.
+  std::optional<Row> LastPassingRow(const std::string& key) const;
+  Series ReadSeries(const std::string& key, const std::string& host, int nights = 30) const;
+  CaseRecord Recall(const std::string& key) const;
+  std::optional<Night> LastFinishedNight(const std::string& suite) const;
+  std::vector<Task> LastPlan(const std::string& suite) const;
+
+  // `series` names the two builds and the stage.
+  void Add(const Night& night, const std::string& key, const std::string& series, const Pair& pair);
+  std::vector<Pair> Pairs(const Night& night, const std::string& key,
+                          const std::string& series) const;
+  std::vector<std::pair<std::string, Pair>> Pairs(const Night& night) const;  // With their series.
+
+  void Save(const Build& build);
+  std::optional<Build> FindBuild(const std::string& id) const;
+
+  void Save(const std::string& build, const std::string& subject, const Inspection& inspection);
+  std::optional<Inspection> FindInspection(const std::string& build,
+                                           const std::string& subject) const;
+
+  // Gives a finding without an id the next one.
+  void Save(Finding& finding);
+  std::optional<Finding> FindFinding(const std::string& id) const;
+  std::vector<Finding> Findings(State state) const;
+
+  // The builds of the last `nights` nights, of each case's last passing row and anchors, and of
+  // open findings.
+  std::set<std::string> NeededBuilds(int nights) const;
+
+  // Removes the raw samples of all but the last `nights` nights, and the inspections of other
+  // builds than these. Rows, findings and the descriptions of builds stay for good. Returns the
+  // nights that lost their samples.
+  std::vector<Night> Prune(int nights, const std::set<std::string>& builds);
+
+  // A part of a night is measured into a copy of the history, and then merged into the original.
+  void CopyTo(const std::filesystem::path& results) const;
+  void Merge(const std::filesystem::path& results, const Night& night);
+
+ private:
+  class Query;
+
+  void Open(const std::string& file, Access access);
+
+  std::unique_ptr<SQLite::Database> database_;
+};
+
+}  // namespace nightbench

@@ -1,0 +1,72 @@
+#include "harness/measure/contender.h"
+
+#include <algorithm>
+
+namespace nightbench {
+
+Contender::Contender(Lab& lab, Launch launch, Build build)
+    : lab_(lab), launch_(std::move(launch)), build_(std::move(build)) {}
+
+std::unique_ptr<Runner> Contender::Try(Program program) {
+  launch_.program = std::move(program);
+  if (launch_.program.caches_compile) {
+    // A compile loads more than a cache hit does, so the fingerprint is taken from a second worker.
+    cache_ = std::make_unique<TemporaryFolder>();
+    launch_.cache = cache_->path();
+    first_load_ = lab_.Load(launch_)->loaded();
+  }
+  Launch traced = launch_;
+  traced.trace_imports = !launch_.program.lists_modules && !launch_.program.archivable;
+  std::unique_ptr<Runner> runner = lab_.Load(traced);
+  if (!cache_) first_load_ = runner->loaded();
+  runner->Run(1);  // Some libraries load on first use.
+  peak_rss_mb_ = runner->ReadUsage().peak_rss_mb;
+  libraries_ = runner->Libraries();
+  running_ = MakeBuild(build_.program, runner->Files(), runner->loaded().versions);
+  return runner;
+}
+
+std::unique_ptr<Runner> Contender::Identify() {
+  if (build_.fingerprint.empty()) {
+    std::unique_ptr<Runner> runner = Try(build_.program);
+    build_ = running_;
+    return runner;
+  }
+  std::vector<Program> places;
+  if (lab_.Intact(build_)) places.push_back(build_.program);
+  if (auto copy = lab_.KeptCopy(build_)) places.push_back(*std::move(copy));
+  for (const Program& place : places) {
+    try {
+      std::unique_ptr<Runner> runner = Try(place);
+      if (running_.fingerprint == build_.fingerprint) return runner;
+    } catch (const CaseFailure&) {
+      if (&place == &places.back()) throw;
+    }
+  }
+  throw BuildGone(launch_.role);
+}
+
+Contender::Started Contender::Start(bool cold) {
+  Started started;
+  Launch launch = launch_;
+  if (cache_ && cold) {
+    started.cache = std::make_unique<TemporaryFolder>();
+    launch.cache = started.cache->path();
+  }
+  started.runner = lab_.Load(launch);
+  if (!cache_ || cold) started.compile_s = started.runner->loaded().compile_s;
+  return started;
+}
+
+void Contender::Verify(Runner& runner) const {
+  // A worker may load a library more, or fewer; one in place of another means a moved link.
+  const FileHashes libraries = runner.Libraries();
+  const bool swapped = !std::ranges::includes(libraries, libraries_) &&
+                       !std::ranges::includes(libraries_, libraries);
+  if (swapped || !lab_.Intact(running_)) {
+    throw CaseFailure(Status::kSkipped, "the build's files changed while it was being measured",
+                      launch_.role);
+  }
+}
+
+}  // namespace nightbench

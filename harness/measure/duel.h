@@ -1,0 +1,71 @@
+#pragma once
+
+#include <set>
+
+#include "harness/measure/bench.h"
+#include "harness/measure/contender.h"
+#include "harness/statistics/sequential.h"
+
+namespace nightbench {
+
+// The pairs of two contenders for one purpose, kept in the history as they end.
+class PairSeries {
+ public:
+  // Starts with the pairs that this night has already stored. `cold` pairs only compile.
+  PairSeries(const Bench& bench, const Task& task, const std::string& purpose, Contender* a,
+             Contender& b, bool cold = false);
+
+  void Extend();
+
+  // Without the first few disturbed ones. Were all dropped, a throttled host would get no rows.
+  const std::vector<Pair>& kept() const { return kept_; }
+  int taken() const { return taken_; }
+  int disturbed() const { return disturbed_; }
+  const Contender& b() const { return b_; }
+
+  std::vector<double> LogRatios(Metric metric) const;
+  std::vector<double> Figures(Sample Pair::* side, Metric metric) const;
+
+ private:
+  void Admit(Pair pair);
+
+  const Bench& bench_;
+  const Task& task_;
+  Contender* a_;
+  Contender& b_;
+  bool cold_;
+  std::string name_;
+  std::vector<Pair> kept_;
+  int taken_ = 0;
+  int disturbed_ = 0;
+};
+
+// An old build against a new one, until every watched metric has its verdict.
+class Duel {
+ public:
+  Duel(const Bench& bench, const Task& task, Contender& old_side, Contender& new_side, bool cold);
+
+  void Watch(Metric metric) { metrics_.insert(metric); }
+
+  bool NeedsScreening() const;
+  // How many metrics screening left for fresh pairs, and the largest change among them, in bands.
+  int Doubts() const;
+  double Suspicion() const;
+  bool NeedsConfirming(double error_level) const;
+
+  // Nothing if the workers do not report the metric.
+  std::optional<Change> Result(Metric metric, double error_level) const;
+
+  PairSeries screen;
+  PairSeries confirm;
+
+ private:
+  // Without an error level, by the screening pairs alone.
+  std::optional<Standing> Stand(Metric metric, std::optional<double> error_level) const;
+  bool AnyNeeds(Stage stage, std::optional<double> error_level) const;
+  Bands BandsOf(Metric metric) const;
+
+  std::set<Metric> metrics_;
+};
+
+}  // namespace nightbench

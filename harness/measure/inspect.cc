@@ -1,0 +1,123 @@
+#include "harness/measure/inspect.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "harness/base/text.h"
+#include "harness/statistics/change_points.h"
+
+namespace nightbench {
+namespace {
+
+// oneDNN names them "ref:any", "ref_int8:any" and so on.
+bool IsReferenceKernel(const std::string& implementation) {
+  return std::ranges::any_of(Split(implementation, ':'), [](std::string_view part) {
+    return part == "ref" || part.starts_with("ref_");
+  });
+}
+
+void KeepBest(const std::vector<Operator>& pass, std::vector<Operator>& best) {
+  if (best.size() != pass.size()) best = pass;
+  for (size_t i = 0; i < pass.size(); ++i)
+    best[i].seconds = std::min(best[i].seconds, pass[i].seconds);
+}
+
+std::string InspectionKey(const Bench& bench, const Contender& contender) {
+  return fmt::format("{} {} {}", Key(contender.launch().subject), contender.first_load().workload,
+                     bench.night.host.fingerprint);
+}
+
+}  // namespace
+
+Inspection Inspect(const Bench& bench, const Contender& contender, Runner& runner) {
+  constexpr int kCallsToShow = 3;
+  const std::string key = InspectionKey(bench, contender);
+  if (auto stored = bench.history.FindInspection(contender.build().id, key)) return *stored;
+  Inspection inspection;
+  if (bench.profile || bench.for_later) {
+    inspection.operators = runner.Profile(bench.profile ? kCallsToShow : 1);
+  }
+  if (bench.check) inspection.accuracy = runner.Check();
+  if (bench.for_later && (!inspection.accuracy || inspection.accuracy->passed)) {
+    bench.history.Save(contender.build().id, key, inspection);
+  }
+  return inspection;
+}
+
+Profiles StoredProfiles(const Bench& bench, const std::string& old_build,
+                        const Contender& new_side) {
+  const auto operators = [&](const std::string& build) {
+    const auto stored = bench.history.FindInspection(build, InspectionKey(bench, new_side));
+    return stored ? stored->operators : std::vector<Operator>();
+  };
+  return {operators(old_build), operators(new_side.build().id)};
+}
+
+Profiles ProfileBoth(Contender& old_side, Contender& new_side) {
+  constexpr int kPasses = 2;
+  constexpr int kCalls = 2;
+  Profiles profiles;
+  // One worker at a time, as the two may not fit in memory.
+  for (int pass = 0; pass < kPasses; ++pass) {
+    KeepBest(new_side.Start().runner->Profile(kCalls), profiles.new_operators);
+    if (profiles.new_operators.empty()) break;
+    KeepBest(old_side.Start().runner->Profile(kCalls), profiles.old_operators);
+  }
+  return profiles;
+}
+
+std::vector<OperatorChange> CompareOperators(const Profiles& profiles, double loss) {
+  constexpr size_t kMostListed = 20;
+  constexpr double kLeastSlowdown = 0.1;  // One operator's time is far noisier than the model's.
+  constexpr double kLeastShare = 0.02;
+  if (profiles.old_operators.empty()) return {};
+  std::map<std::string, const Operator*> by_name;
+  double total = 0;
+  for (const Operator& before : profiles.old_operators) {
+    by_name[before.name] = &before;
+    total += before.seconds;
+  }
+
+  std::vector<OperatorChange> changes;
+  for (const Operator& now : profiles.new_operators) {
+    const Operator* before = by_name[now.name];
+    const double old_seconds = before ? before->seconds : 0;
+    const double lost = now.seconds - old_seconds;
+    const bool slower =
+        loss > 0 && lost > kLeastSlowdown * old_seconds && lost > kLeastShare * loss * total;
+    const std::string old_implementation = before ? before->implementation : "";
+    const bool reference =
+        IsReferenceKernel(now.implementation) && !IsReferenceKernel(old_implementation);
+    if (!slower && !reference && (!before || old_implementation == now.implementation)) continue;
+    changes.push_back({now.name, now.op, now.shape,
+                       before ? std::optional(1e3 * old_seconds) : std::nullopt, 1e3 * now.seconds,
+                       old_implementation, now.implementation, reference});
+  }
+  std::ranges::stable_sort(changes, std::greater(), [](const OperatorChange& change) {
+    return std::pair(change.reference_kernel, change.new_ms - change.old_ms.value_or(0));
+  });
+  changes.resize(std::min(changes.size(), kMostListed));
+  return changes;
+}
+
+std::string DescribeHistory(const Series& series, Metric metric, double tonight) {
+  const auto stored = series.values.find(metric);
+  if (stored == series.values.end()) return "";
+  std::vector<double> values = stored->second;
+  values.push_back(tonight);
+  const Trend trend = FindTrend(values);
+  if (trend.flat()) return "";
+  if (trend.slope != 0) {
+    return fmt::format("a steady {:+.2f}% a night over {} nights, with no one night to blame",
+                       100 * std::expm1(trend.slope), values.size());
+  }
+  std::vector<std::string> nights;
+  const size_t without_figure = series.nights.size() - stored->second.size();
+  for (size_t step : trend.steps) nights.push_back(series.nights.at(without_figure + step));
+  return fmt::format("the level changed on {}", fmt::join(nights, " and on "));
+}
+
+}  // namespace nightbench

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <filesystem>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "harness/host/interference.h"
+#include "harness/process/worker.h"
+#include "harness/records/build.h"
+#include "harness/records/night.h"
+
+namespace nightbench {
+
+inline constexpr double kNever = std::numeric_limits<double>::infinity();
+
+struct Launch {
+  Program program;
+  Case subject;
+  Placement placement;
+  std::string role;  // Empty for the build under test; else "baseline eager", for one.
+  double timeout_s = 0;
+  double deadline = kNever;     // By the lab's clock.
+  std::filesystem::path cache;  // For a program that caches its compiles.
+  bool trace_imports = false;   // Slows the start, so it is not for a timed worker.
+};
+
+// Ends one row, not the command.
+class CaseFailure : public std::runtime_error {
+ public:
+  CaseFailure(Status status, const std::string& reason, std::string role = "")
+      : std::runtime_error(reason), status(status), role(std::move(role)) {}
+
+  Status status;
+  std::string role;  // Of the launch that failed.
+  bool unknown_model = false;
+};
+
+inline CaseFailure DeadlinePassed() {
+  return {Status::kSkipped, "the night's deadline came before this case was finished"};
+}
+
+// A worker's answer to `load`.
+struct Loaded {
+  Case executed;
+  std::optional<double> compile_s;
+  std::map<std::string, double> compile_phases;
+  std::optional<long> parameters;
+  std::optional<double> gflop;
+  std::optional<std::string> bf16;
+  std::string workload;
+  std::map<std::string, std::string> versions;
+};
+
+// A worker with its case loaded. It cannot run between calls. Every call may throw CaseFailure.
+class Runner {
+ public:
+  virtual ~Runner() = default;
+
+  virtual const Loaded& loaded() const = 0;
+  virtual std::vector<double> Run(int calls) = 0;        // The seconds of each, all above 0.
+  virtual std::optional<Accuracy> Check() = 0;           // Nothing if the worker cannot.
+  virtual std::vector<Operator> Profile(int calls) = 0;  // Likewise.
+  virtual void SaveOutputs(const std::filesystem::path& path) = 0;
+
+  virtual Binding ReadBinding() = 0;
+  virtual WorkerUsage ReadUsage() = 0;
+  virtual FileHashes Libraries() = 0;  // What it has mapped, its executable included.
+  virtual FileHashes Files() = 0;      // Those, its scripts and its modules.
+};
+
+// All that measuring needs from the world, so that tests can simulate workers and time.
+class Lab {
+ public:
+  virtual ~Lab() = default;
+
+  virtual std::unique_ptr<Runner> Load(const Launch& launch) = 0;  // Throws CaseFailure.
+
+  virtual bool Intact(const Build& build) = 0;  // Its files are still where and as they were.
+  virtual void Keep(const Build& build) = 0;    // Archives it, if it is of a kind that can be.
+  virtual std::optional<Program> KeptCopy(const Build& build) = 0;
+
+  virtual double Now() = 0;  // Seconds, from any origin.
+  virtual HostRecord DescribeHost() = 0;
+  virtual std::map<std::string, double> Probe(const Placement& placement) = 0;
+  virtual Interference ReadSignals(const Placement& placement) = 0;
+  virtual double FreeMemoryMb() = 0;
+};
+
+}  // namespace nightbench

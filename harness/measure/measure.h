@@ -1,0 +1,27 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "harness/measure/bench.h"
+
+namespace nightbench {
+
+// Rows take turns within a group, so that a burst of noise costs each of them one pair.
+inline constexpr size_t kGroupSize = 8;
+
+// Gives each job exactly one row, passed to `on_row` as soon as it is final. The night's error
+// level is shared among `suite_size` rows, of which these may be only some.
+void MeasureRows(const Bench& bench, std::span<const Job> jobs, size_t suite_size,
+                 const std::function<Past(const Job&)>& past_of,
+                 const std::function<void(Row)>& on_row);
+
+Row MeasureRow(const Bench& bench, const Job& job, const Past& past = {});
+
+// A past in which `old_build` is all that there is, for a verdict on demand. Stores the build.
+Past PastOf(const Bench& bench, const Build& old_build, std::span<const Metric> metrics);
+
+// The build that a job's program loads now.
+Build IdentifyBuild(Lab& lab, const Job& job);
+
+}  // namespace nightbench

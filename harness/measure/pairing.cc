@@ -1,0 +1,136 @@
+#include "harness/measure/pairing.h"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "harness/statistics/summary.h"
+
+namespace nightbench {
+namespace {
+
+// Refilling the caches after the other worker takes a millisecond or two, which only a call shorter
+// than this would show. Such calls go in blocks, whose first call is dropped.
+constexpr double kShortCallS = 0.1;
+constexpr double kLeastBlockS = 0.002;
+constexpr double kWarmUpS = 0.05;
+constexpr double kMaxCalls = 500;
+constexpr double kMaxRounds = 40;
+
+struct Side {
+  Contender* contender;
+  Sample* sample;
+  Contender::Started worker = {};
+  long switches_before = 0;
+};
+
+struct Schedule {
+  int dropped = 0;  // Calls at the start of each block.
+  int kept = 1;
+  int rounds = 2;
+};
+
+int CallsIn(double seconds, double call_s) {
+  return static_cast<int>(std::clamp(std::ceil(seconds / call_s), 1.0, kMaxCalls));
+}
+
+// Returns each side's time for a call. All get the same number of calls.
+std::vector<double> WarmUp(std::span<Side> sides) {
+  std::vector<double> call_s;
+  for (Side& side : sides) {
+    side.worker = side.contender->Start();
+    call_s.push_back(side.worker.runner->Run(1).front());
+  }
+  if (std::ranges::min(call_s) < kShortCallS) {
+    const int calls = CallsIn(kWarmUpS, std::ranges::max(call_s));
+    for (size_t i = 0; i < sides.size(); ++i)
+      call_s[i] = Median(sides[i].worker.runner->Run(calls));
+  }
+  for (Side& side : sides) {
+    side.switches_before = side.worker.runner->ReadUsage().involuntary_switches;
+  }
+  return call_s;
+}
+
+Schedule Plan(const std::vector<double>& call_s, double seconds) {
+  Schedule schedule;
+  const auto [fastest, slowest] = std::ranges::minmax(call_s);
+  if (fastest < kShortCallS) {
+    schedule.dropped = 1;
+    schedule.kept = std::min(CallsIn(kLeastBlockS, fastest), CallsIn(kShortCallS, slowest));
+  }
+  const double round_s = (schedule.dropped + schedule.kept) * Mean(call_s) * call_s.size();
+  schedule.rounds =
+      2 * static_cast<int>(std::clamp(seconds / round_s / 2 + 0.5, 1.0, kMaxRounds / 2));
+  return schedule;
+}
+
+// A coin decides who starts each odd round, and the other starts the next, so that neither a
+// periodic disturbance nor a steady slowing favours one side.
+void RunRounds(std::span<Side> sides, const Schedule& schedule, std::mt19937_64& random) {
+  for (int round = 0; round < schedule.rounds; ++round) {
+    if (round % 2 == 1 || random() % 2 == 1) std::ranges::reverse(sides);
+    for (Side& side : sides) {
+      const std::vector<double> block = side.worker.runner->Run(schedule.dropped + schedule.kept);
+      side.sample->rounds.emplace_back(block.begin() + schedule.dropped, block.end());
+    }
+  }
+}
+
+void Release(std::span<Side> sides) {
+  for (Side& side : sides) {
+    const WorkerUsage usage = side.worker.runner->ReadUsage();
+    side.sample->compile_s = side.worker.compile_s;
+    side.sample->peak_rss_mb = usage.peak_rss_mb;
+    side.sample->involuntary_switches = usage.involuntary_switches - side.switches_before;
+    side.contender->Verify(*side.worker.runner);
+    side.worker.runner.reset();
+  }
+}
+
+}  // namespace
+
+Pair TimePair(Lab& lab, Contender* a, Contender& b, double seconds, uint64_t seed) {
+  constexpr double kUsableMemory = 0.9;
+  constexpr double kMostStolen = 0.1;
+  constexpr double kLeastStealS = 0.03;  // The kernel counts in steps of 10 ms.
+  std::mt19937_64 random(seed);
+  Pair pair;
+  std::vector<Side> sides;
+  sides.push_back({&b, &pair.b});
+  if (a) sides.push_back({a, &pair.a});
+  if (random() % 2 == 1) std::ranges::reverse(sides);
+  pair.in_turn = a && a->peak_rss_mb() + b.peak_rss_mb() > kUsableMemory * lab.FreeMemoryMb();
+
+  const Placement& placement = b.launch().placement;
+  const size_t together = pair.in_turn ? 1 : sides.size();
+  std::optional<Schedule> schedule;
+  double timed_s = 0;
+  for (size_t first = 0; first < sides.size(); first += together) {
+    const std::span<Side> alive = std::span(sides).subspan(first, together);
+    const std::vector<double> call_s = WarmUp(alive);
+    if (!schedule) schedule = Plan(call_s, seconds * together / sides.size());
+    const Interference before = lab.ReadSignals(placement);
+    const double start = lab.Now();
+    RunRounds(alive, *schedule, random);
+    timed_s += lab.Now() - start;
+    const Interference during = lab.ReadSignals(placement) - before;
+    pair.steal_s += during.steal_s;
+    pair.throttled_periods += during.throttled_periods;
+    Release(alive);
+  }
+  pair.disturbed =
+      pair.throttled_periods > 0 ||
+      pair.steal_s > std::max(kLeastStealS, kMostStolen * timed_s * placement.cpus.size());
+  return pair;
+}
+
+Pair CompilePair(Contender& a, Contender& b, uint64_t seed) {
+  Pair pair;
+  std::array<Side, 2> sides = {Side{&a, &pair.a}, Side{&b, &pair.b}};
+  if (std::mt19937_64(seed)() % 2 == 1) std::ranges::reverse(sides);
+  for (Side& side : sides) side.sample->compile_s = side.contender->Start(/*cold=*/true).compile_s;
+  return pair;
+}
+
+}  // namespace nightbench

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+
+#include "harness/measure/contender.h"
+#include "harness/records/pair.h"
+
+namespace nightbench {
+
+// The one mechanism: two fresh workers on the same CPUs, warmed up alike, then timed in rounds for
+// about `seconds`. Only one of them can run at any moment. Without `a`, `b` runs alone.
+Pair TimePair(Lab& lab, Contender* a, Contender& b, double seconds, uint64_t seed);
+
+// The same for compile time alone, with empty caches.
+Pair CompilePair(Contender& a, Contender& b, uint64_t seed);
+
+}  // namespace nightbench

@@ -1,0 +1,189 @@
+// The half of Trial that turns its pairs into a row.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "harness/measure/trial.h"
+#include "harness/statistics/summary.h"
+#include "harness/statistics/unpaired.h"
+
+namespace nightbench {
+namespace {
+
+std::optional<double> MedianOf(const std::vector<double>& figures) {
+  return figures.empty() ? std::nullopt : std::optional(Median(figures));
+}
+
+}  // namespace
+
+Row Trial::Finish(double error_level) {
+  const Build& build = subject_ ? subject_->build() : job_.build;
+  row_.build = build.id;
+  if (job_.baseline) row_.baseline_build = (baseline_ ? baseline_->build() : *job_.baseline).id;
+  if (row_.status == Status::kPass) {
+    const double start = bench_.lab.Now();
+    ReportFigures();
+    ReportChanges(error_level);
+    ReportRepeat();
+    ReportStability();
+    ReportExplanations();
+    row_.elapsed_s += bench_.lab.Now() - start;
+  } else if (Failed(row_)) {
+    bench_.history.Save(build);
+    if (job_.baseline) bench_.history.Save(*job_.baseline);
+    const auto good = bench_.history.FindBuild(past_.prior[Metric::kLatency].build);
+    if (good) row_.explanations[Metric::kLatency].differences = Differences(*good, build);
+  }
+  return std::move(row_);
+}
+
+void Trial::ReportFigures() {
+  row_.latency_ms = MedianOf(Figures(Metric::kLatency));
+  row_.baseline_ms = MedianOf(Figures(Metric::kBaseline));
+  row_.speedup = MedianOf(Figures(Metric::kSpeedup));
+  row_.compile_s = MedianOf(Figures(Metric::kCompile));
+  if (!row_.compile_s) row_.compile_s = subject_->first_load().compile_s;
+  row_.compile_phases = subject_->first_load().compile_phases;
+  row_.peak_rss_mb = MedianOf(Figures(Metric::kMemory));
+  if (baseline_) {
+    row_.baseline_compile_s = MedianOf(speedup_->Figures(&Pair::a, Metric::kCompile));
+    if (!row_.baseline_compile_s) row_.baseline_compile_s = baseline_->first_load().compile_s;
+    row_.baseline_peak_rss_mb = MedianOf(speedup_->Figures(&Pair::a, Metric::kMemory));
+    const auto [mean, half_width, pairs] =
+        EstimateChange(speedup_->LogRatios(Metric::kLatency), kScreenErrorLevel,
+                       BandsFor(Metric::kSpeedup, 1).min_deviation);
+    if (std::isfinite(std::exp(half_width - mean))) {
+      row_.speedup = std::exp(-mean);
+      row_.speedup_interval = {std::exp(-mean - half_width), std::exp(-mean + half_width)};
+    }
+  }
+
+  int dropped = 0;
+  bool in_turn = false;
+  for (const PairSeries* series : AllSeries()) {
+    row_.pairs += series->taken();
+    row_.disturbed_pairs += series->disturbed();
+    dropped += series->taken() - series->kept().size();
+    in_turn |= std::ranges::any_of(series->kept(), &Pair::in_turn);
+  }
+  if (row_.disturbed_pairs > 0) {
+    row_.notes.push_back(fmt::format("{} of {} pairs saw steal time or throttling; {} were dropped",
+                                     row_.disturbed_pairs, row_.pairs, dropped));
+  }
+  if (in_turn) row_.notes.emplace_back("two workers did not fit in memory, so they ran in turn");
+  std::ranges::copy(rivals_->Notes(), std::back_inserter(row_.notes));
+}
+
+void Trial::ReportChanges(double error_level) {
+  for (Metric metric : kMetrics) {
+    Change& change = row_.metrics[metric];
+    change.new_value = Figure(row_, metric);
+    if (Has(metric) && past_.prior.contains(metric)) {
+      change = Compare(metric, past_.prior[metric], error_level);
+    } else if (change.new_value && !past_.replaced.empty()) {
+      change.verdict = Verdict::kNotComparable;
+    }
+  }
+  const Change& latency = row_.metrics[Metric::kLatency];
+  if (!past_.replaced.empty()) row_.notes.push_back("the prior night ran " + past_.replaced);
+  if (latency.verdict == Verdict::kNotComparable && !latency.against.host.empty()) {
+    row_.notes.emplace_back(latency.against.host != row_.host ? "the host has changed"
+                                                              : "the workload has changed");
+  }
+  if (latency.paired) row_.machine = MachineChange(latency);
+
+  row_.anchors = past_.anchors;
+  for (Metric metric : due_anchors_) {
+    Change drift = Compare(metric, past_.anchors[metric].reference, error_level);
+    // Two stored figures alone are too little to go on: the nights between must agree.
+    if (!drift.paired && Moved(drift.verdict) &&
+        DescribeHistory(past_.series, metric, *drift.new_value).empty()) {
+      drift.verdict = Verdict::kInconclusive;
+    }
+    row_.drift[metric] = drift;
+  }
+  for (const auto& [finding, item] : rechecked_) {
+    row_.rechecks.push_back(
+        {finding, item.metric, Compare(item.metric, item.change.against, error_level)});
+  }
+}
+
+// An unchanged build cannot have regressed. Its one pair shows how well the host measures.
+void Trial::ReportRepeat() {
+  constexpr double kMostDisagreement = 0.1;
+  Change& latency = row_.metrics[Metric::kLatency];
+  if (!repeat_ || !latency.change) return;
+  row_.notes.emplace_back("the build did not change");
+  const Pair& pair = repeat_->kept().front();
+  latency.old_value = Figure(pair.a, Metric::kLatency);
+  latency.new_value = Figure(pair.b, Metric::kLatency);
+  latency.change = std::expm1(LogRatio(pair, Metric::kLatency).value());
+  latency.interval.reset();
+  latency.paired = true;
+  latency.pairs = 1;
+  if (std::abs(*latency.change) > kMostDisagreement) {
+    latency.verdict = Verdict::kInconclusive;
+    row_.unstable = true;
+  }
+  row_.machine = CompareUnpaired(Metric::kLatency, latency.against, row_.latency_ms, past_.series);
+}
+
+std::optional<Change> Trial::MachineChange(const Change& paired) const {
+  if (!paired.against.value || paired.against.host != row_.host) return std::nullopt;
+  return CompareUnpaired(Metric::kLatency, paired.against, paired.old_value, past_.series);
+}
+
+void Trial::ReportStability() {
+  const Change& latency = row_.metrics[Metric::kLatency];
+  if (latency.paired && latency.verdict == Verdict::kInconclusive && !repeat_) {
+    row_.unstable = latency.pairs >= kScreenPairs;
+    row_.notes.push_back(fmt::format("too noisy to tell after {} pairs{}", latency.pairs,
+                                     InBudget() ? "" : ", when its time budget ran out"));
+  }
+
+  const std::vector<double>& stored = past_.series.values[Metric::kLatency];
+  if (stored.empty() || !latency.change) return;
+  std::vector<double> steps = past_.series.unexplained_steps;
+  if (!latency.paired || !Moved(latency.verdict)) {
+    steps.push_back(std::log(*row_.latency_ms / stored.back()));
+  }
+  if (!JumpsBackAndForth(steps)) return;
+  row_.unstable = true;
+  row_.notes.emplace_back("its latency jumps between levels from night to night");
+  row_.machine.reset();
+  // Only a level that it has not visited before means anything.
+  for (auto* changes : {&row_.metrics, &row_.drift}) {
+    for (auto& [metric, change] : *changes) {
+      const std::vector<double>& levels = past_.series.values[metric];
+      if (change.paired || !Moved(change.verdict) || levels.empty()) continue;
+      const auto [lowest, highest] = std::ranges::minmax(levels);
+      const double margin = 1 + kMinUnpairedChange;
+      if (*change.new_value > lowest / margin && *change.new_value < highest * margin) {
+        change.verdict = Verdict::kInconclusive;
+      }
+    }
+  }
+}
+
+void Trial::ReportExplanations() {
+  for (Metric metric : kJudgedMetrics) {
+    const Change& change = row_.metrics[metric];
+    if (Moved(change.verdict)) {
+      row_.explanations[metric] = rivals_->Explain(metric, change);
+    } else if (row_.drift.contains(metric) && row_.drift[metric].verdict == Verdict::kSlower) {
+      row_.explanations[metric] = rivals_->Explain(metric, row_.drift[metric]);
+    }
+  }
+  // Worth a word even where it costs this case nothing: another size may pay dearly.
+  const std::string& prior_build = row_.metrics[Metric::kLatency].against.build;
+  if (prior_build.empty() || prior_build == row_.build) return;
+  for (const auto& change : CompareOperators(StoredProfiles(bench_, prior_build, *subject_), 0)) {
+    if (!change.reference_kernel) continue;
+    row_.notes.push_back(fmt::format("{} now runs on the reference kernel {}", change.name,
+                                     change.new_implementation));
+  }
+}
+
+}  // namespace nightbench

@@ -1,0 +1,224 @@
+#include "harness/night/night.h"
+
+#include <fmt/format.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "harness/base/clock.h"
+#include "harness/base/hash.h"
+#include "harness/builds/fingerprint.h"
+#include "harness/findings/ledger.h"
+#include "harness/findings/machine.h"
+#include "harness/findings/raise.h"
+#include "harness/measure/measure.h"
+#include "harness/records/anchor.h"
+#include "harness/records/json.h"
+
+namespace nightbench {
+namespace {
+
+std::string HashPlan(const Suite& suite) {
+  nlohmann::json plan;
+  for (const Job& job : suite.jobs) {
+    plan[Key(job.task.subject)] = job.task;
+    for (const auto& build : {std::optional(job.build), job.baseline}) {
+      if (build && !plan.contains(build->id))
+        plan[build->id] = HashFiles(NamedFiles(build->program));
+    }
+  }
+  return HashText(Dump(plan));
+}
+
+// Starts one worker for each build that the night's rows name.
+bool BuildsAreTheSame(Lab& lab, const std::vector<Row>& rows, const Suite& suite) {
+  std::map<std::string, const Job*> jobs;
+  for (const Job& job : suite.jobs) jobs[Key(job.task.subject)] = &job;
+  std::set<std::string> proven;
+  const auto same = [&](const Job& job, const std::string& id) {
+    return !proven.insert(id).second || IdentifyBuild(lab, job).id == id;
+  };
+  try {
+    return std::ranges::all_of(rows, [&](const Row& row) {
+      const Job& job = *jobs.at(row.key);
+      return row.status != Status::kPass ||
+             (same(job, row.build) && (!job.baseline || same(BaselineOf(job), row.baseline_build)));
+    });
+  } catch (const CaseFailure&) {
+    return false;
+  }
+}
+
+std::string FreeId(const History& history, long now) {
+  const std::tm local = LocalTime(now);
+  const std::string date =
+      fmt::format("{}-{:02}-{:02}", local.tm_year + 1900, local.tm_mon + 1, local.tm_mday);
+  std::string id = date;
+  for (int count = 2; history.HasNight(id); ++count) id = fmt::format("{}.{}", date, count);
+  return id;
+}
+
+// Builds each job's Past.
+class Recollection {
+ public:
+  Recollection(const History& history, const Night& night, const Suite& suite)
+      : history_(history), night_(night), before_(history.LastPlan(suite.name)) {
+    for (const Job& job : suite.jobs) keys_.insert(Key(job.task.subject));
+    for (const Finding& finding : history.Findings(State::kOpen)) {
+      for (const Item& item : finding.items) {
+        if (IsLoss(finding.kind) && !item.fixed) open_[item.key].push_back({finding.id, item});
+      }
+    }
+  }
+
+  Past operator()(const Job& job) {
+    const std::string key = Key(job.task.subject);
+    Past past;
+    const std::optional<Row> prior = history_.LastPassingRow(key);
+    if (!prior) {
+      const Task* replaced = ReplacedBy(job.task, before_, keys_);
+      if (replaced) past.replaced = Key(replaced->subject);
+      return past;
+    }
+    past.open = open_[key];
+    past.series = history_.ReadSeries(key, night_.host.fingerprint);
+    for (Metric metric : kMetrics) {
+      const bool of_baseline = metric == Metric::kBaseline || metric == Metric::kSpeedup;
+      if (!(Figure(*prior, metric) > 0) ||
+          (of_baseline && prior->task.baseline != job.task.baseline)) {
+        continue;
+      }
+      past.prior[metric] = AsReference(*prior, metric);
+      if (prior->anchors.contains(metric)) past.anchors[metric] = prior->anchors.at(metric);
+    }
+    return past;
+  }
+
+ private:
+  const History& history_;
+  const Night& night_;
+  std::vector<Task> before_;
+  std::set<std::string> keys_;
+  std::map<std::string, std::vector<Past::OpenItem>> open_;
+};
+
+// One row for each job, in the suite's order.
+std::vector<Row> CollectRows(const History& history, const Night& night, const Suite& suite,
+                             const Unmeasured& unmeasured) {
+  std::map<std::string, Row> stored;
+  for (Row& row : history.Rows(night)) stored[row.key] = std::move(row);
+  std::vector<Row> rows;
+  for (const Job& job : suite.jobs) {
+    const auto found = stored.find(Key(job.task.subject));
+    Row& row = rows.emplace_back(found != stored.end()
+                                     ? std::move(found->second)
+                                     : BlankRow(job.task, unmeasured.status, unmeasured.reason));
+    row.night = night.id;
+    for (const ExpectedFailure& failure : suite.expected_failures) {
+      if (row.expected || !failure.Matches(row)) continue;
+      row.expected = true;
+      if (!failure.reason.empty()) row.notes.push_back("expected: " + failure.reason);
+    }
+  }
+  return rows;
+}
+
+}  // namespace
+
+Night OpenNight(Lab& lab, History& history, const Suite& suite) {
+  Night night;
+  night.suite = suite.name;
+  night.plan = HashPlan(suite);
+  night.host = lab.DescribeHost();
+  for (Night& last : history.LastNights(1, suite.name)) {
+    if (last.state != NightState::kRunning) continue;
+    if (last.plan == night.plan && last.host.fingerprint == night.host.fingerprint &&
+        BuildsAreTheSame(lab, history.Rows(last), suite)) {
+      spdlog::warn("resuming night {}, which did not finish", last.id);
+      return last;
+    }
+    spdlog::warn("night {} did not finish, and its cases, build or host have changed since",
+                 last.id);
+    last.state = NightState::kAbandoned;
+    history.Save(last);
+  }
+  const auto threads = [](const Job& job) { return job.placement.cpus.size(); };
+  night.probes = lab.Probe(std::ranges::max_element(suite.jobs, {}, threads)->placement);
+  night.started = Now();
+  night.id = FreeId(history, night.started);
+  history.Save(night);
+  return night;
+}
+
+void MeasureNight(Lab& lab, History& history, const Night& night, const Suite& suite,
+                  const NightOptions& options) {
+  std::set<std::string> done;
+  for (const Row& row : history.Rows(night)) {
+    if (row.status != Status::kSkipped) done.insert(row.key);
+  }
+  std::multimap<long, const Job*> by_last_night;
+  for (const Job& job : suite.jobs) {
+    const std::string key = Key(job.task.subject);
+    if (done.contains(key) || (options.keys && !options.keys->contains(key))) continue;
+    by_last_night.emplace(history.Recall(key).last_measured, &job);
+  }
+  std::vector<Job> jobs;
+  jobs.reserve(by_last_night.size());
+  for (const auto& [last_night, job] : by_last_night) jobs.push_back(*job);
+  options.on_start(jobs.size());
+
+  const Bench bench{.lab = lab,
+                    .history = history,
+                    .night = night,
+                    .for_later = true,
+                    .deadline = options.deadline,
+                    .on_step = options.on_step};
+  MeasureRows(bench, jobs, suite.jobs.size(), Recollection(history, night, suite),
+              [&](const Row& row) {
+                history.Save(night, row);
+                spdlog::info("{}: {} {}", row.key, Name(row.status), row.reason.value_or(""));
+                options.on_row(row);
+              });
+}
+
+Outcome ConcludeNight(History& history, Night night, const Suite& suite,
+                      const std::function<void(const Outcome&)>& publish,
+                      const Unmeasured& unmeasured) {
+  Outcome outcome;
+  std::vector<Row>& rows = outcome.rows = CollectRows(history, night, suite, unmeasured);
+  std::vector<Finding> notes;
+  if (auto host = BlameHost(night, history.LastFinishedNight(suite.name), rows))
+    notes.push_back(*host);
+  if (auto missing = FindMissing(history.LastPlan(suite.name), rows)) notes.push_back(*missing);
+
+  history.Atomically([&] {
+    outcome.findings = night.findings = UpdateFindings(history, night, rows, notes);
+    night.state = NightState::kComplete;
+    for (Row& row : rows) {
+      if (row.status == Status::kPass) AdvanceAnchors(row);
+      if (row.status == Status::kSkipped) night.state = NightState::kIncomplete;
+      history.Save(night, row);
+    }
+    night.finished = Now();
+    history.Save(night);
+    outcome.night = night;
+    publish(outcome);
+  });
+  return outcome;
+}
+
+double EstimateSeconds(const History* history, const Job& job) {
+  const CaseRecord record = history ? history->Recall(Key(job.task.subject)) : CaseRecord();
+  if (record.last_measured > 0) return record.elapsed_s;
+  // Rough figures of a first night on one AVX2 core.
+  constexpr double kGflopPerSecond = 50;
+  constexpr double kCalls = 14;
+  constexpr double kLoadAndCheckS = 5;
+  constexpr double kColdCompileS = 60;
+  const double call_s = job.gflop.value_or(0) / kGflopPerSecond / job.placement.cpus.size();
+  return kLoadAndCheckS + job.task.pair_s + kCalls * call_s +
+         (job.build.program.caches_compile ? kColdCompileS : 0);
+}
+
+}  // namespace nightbench

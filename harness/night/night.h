@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "harness/config/planner.h"
+#include "harness/measure/bench.h"
+#include "harness/records/outcome.h"
+
+// A night in three steps. Each leaves the history whole, so a night can be killed at any moment,
+// and the middle one can run in parts on other hosts (History::CopyTo and History::Merge).
+namespace nightbench {
+
+// Takes up the suite's unfinished night if its plan, host and builds are still the same, and else
+// starts a new one.
+Night OpenNight(Lab& lab, History& history, const Suite& suite);
+
+struct NightOptions {
+  std::optional<std::set<std::string>> keys = {};  // Only these cases, for a part of the night.
+  double deadline = kNever;                        // By the lab's clock.
+  std::function<void(size_t)> on_start = [](size_t /*cases_left*/) {};
+  std::function<void(const std::string&)> on_step = [](const std::string&) {};
+  std::function<void(const Row&)> on_row = [](const Row&) {};
+};
+
+// Measures and stores the cases that have no row yet, those measured longest ago first.
+void MeasureNight(Lab& lab, History& history, const Night& night, const Suite& suite,
+                  const NightOptions& options = {});
+
+// What a case gets that has no row when its night ends.
+struct Unmeasured {
+  Status status = Status::kSkipped;
+  std::string reason = "it was never measured";
+};
+
+// Draws the findings and ends the night. If `publish` throws, the night stays unfinished.
+Outcome ConcludeNight(
+    History& history, Night night, const Suite& suite,
+    const std::function<void(const Outcome&)>& publish = [](const Outcome&) {},
+    const Unmeasured& unmeasured = {});
+
+// What the job took last time, or else a guess from its size. `history` may be null.
+double EstimateSeconds(const History* history, const Job& job);
+
+}  // namespace nightbench

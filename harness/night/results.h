@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+
+#include "harness/builds/archive.h"
+#include "harness/config/config.h"
+#include "harness/history/history.h"
+#include "harness/records/outcome.h"
+
+// A results folder, beside its history.sqlite:
+//
+//   nightbench.log     with up to three older ones
+//   builds/            the archive
+//   NIGHT/rows.csv
+//   NIGHT/night.json   what `nightly --json` prints
+//   NIGHT/logs/        what the workers wrote on stderr
+namespace nightbench {
+
+inline Archive ArchiveIn(const std::filesystem::path& results) {
+  return Archive(results / "builds");
+}
+
+inline std::filesystem::path WorkerLogsIn(const std::filesystem::path& results,
+                                          const Night& night) {
+  return results / night.id / "logs";
+}
+
+// From now on the log also goes into the folder.
+void LogIn(const std::filesystem::path& results);
+
+// Writes a night's files. A new report format is one more line here.
+void Publish(const std::filesystem::path& results, const Outcome& outcome);
+
+// Removes old raw samples, workers' logs and archived builds.
+void Prune(const std::filesystem::path& results, History& history, const Retention& keep);
+
+}  // namespace nightbench

@@ -1,0 +1,46 @@
+#include "harness/records/anchor.h"
+
+#include <cmath>
+#include <numeric>
+
+namespace nightbench {
+
+double OffsetOf(Metric metric, const Change& change) {
+  // A baseline that was not worth pairing has moved by no more than noise, which would add up.
+  if (!change.change || (metric == Metric::kBaseline && !change.paired)) return 0;
+  return std::log1p(*change.change);
+}
+
+void Reanchor(Row& row, Metric metric) {
+  // The first age spreads a suite's rows over the rota.
+  const unsigned turn = std::accumulate(row.key.begin(), row.key.end(), 0U) % kAnchorRotaNights;
+  row.anchors[metric] = {AsReference(row, metric), static_cast<int>(turn), 0};
+}
+
+void AdvanceAnchors(Row& row) {
+  for (Metric metric : kJudgedMetrics) {
+    const Reference own = AsReference(row, metric);
+    if (!(own.value > 0)) continue;
+    if (!row.anchors.contains(metric) || row.anchors[metric].reference.workload != own.workload) {
+      Reanchor(row, metric);
+      continue;
+    }
+    Anchor& anchor = row.anchors[metric];
+    const Change& tonight = row.metrics[metric];
+    const bool changed = tonight.against.build != own.build;
+    const Change* met = nullptr;
+    if (changed && tonight.against.build == anchor.reference.build) met = &tonight;
+    if (row.drift.contains(metric)) met = &row.drift[metric];
+
+    if (met && (met->verdict == Verdict::kFaster || met->verdict == Verdict::kNotComparable)) {
+      Reanchor(row, metric);
+    } else if (row.drift.contains(metric)) {
+      anchor = {anchor.reference, 0, 0};
+    } else {
+      ++anchor.age;
+      if (changed) anchor.offset += OffsetOf(metric, tonight);
+    }
+  }
+}
+
+}  // namespace nightbench

@@ -1,0 +1,21 @@
+#include "harness/records/case.h"
+
+#include <fmt/format.h>
+
+namespace nightbench {
+
+std::string Key(const Case& of) {
+  std::string key =
+      fmt::format("{} {} {} {} t{}", of.model, of.backend, of.precision, of.shape, of.threads);
+  if (of.batch) key += fmt::format(" b{}", *of.batch);
+  if (of.seq) key += fmt::format(" s{}", *of.seq);
+  if (!of.weights.empty()) key += " weights=" + of.weights;
+  if (!of.inputs.empty()) key += " inputs=" + of.inputs;
+  return key;
+}
+
+bool SameModelAndMode(const Case& a, const Case& b) {
+  return a.model == b.model && a.backend == b.backend && a.precision == b.precision;
+}
+
+}  // namespace nightbench

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/placement/placement.h"
+
+namespace nightbench {
+
+inline const std::vector<std::string> kPrecisions = {"fp32", "amp"};
+inline const std::vector<std::string> kShapes = {"static", "dynamic"};
+
+// What is measured. A size that is absent is left to the worker.
+struct Case {
+  std::string model;
+  std::string backend = "compiled";
+  std::string precision = "fp32";
+  std::string shape = "static";
+  int threads = 1;
+  std::optional<int> batch;
+  std::optional<int> seq;
+  std::string weights;
+  std::string inputs;
+};
+
+// A case with all that it takes to measure it again.
+struct Task {
+  Case subject;
+  std::string baseline;  // A backend's name, or empty.
+  PlacementRequest placement;
+  double timeout_s = 900;  // For one request to a worker.
+  double budget_s = 900;   // For the row's comparisons, which then end as inconclusive.
+  double pair_s = 1;       // Of timed calls in one pair; slow calls take what two rounds need.
+};
+
+// Names a case in the history and to people: "T5Small compiled fp32 static t1 b1 s128".
+std::string Key(const Case& of);
+
+// Whether two cases differ at most in threads, sizes, shape mode and files.
+bool SameModelAndMode(const Case& a, const Case& b);
+
+}  // namespace nightbench

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "harness/records/metric.h"
+
+namespace nightbench {
+
+// What one fresh worker gave.
+struct Sample {
+  std::vector<std::vector<double>> rounds;  // The seconds of every call that counts, by round.
+  std::optional<double> compile_s;          // Only if the compile was cold.
+  double peak_rss_mb = 0;
+  long involuntary_switches = 0;
+};
+
+// Two fresh workers timed against each other. A worker that ran alone is `b`.
+struct Pair {
+  Sample a;
+  Sample b;
+  double steal_s = 0;
+  long throttled_periods = 0;
+  bool disturbed = false;  // By those outside signals; its timings have no say in this.
+  bool in_turn = false;    // The two did not fit in memory, so their calls did not alternate.
+};
+
+// In the metric's unit: milliseconds a call, seconds of compiling or megabytes.
+std::optional<double> Figure(const Sample& sample, Metric metric);
+
+// ln(b/a). For a latency it is the median over the rounds, which a burst of noise cannot move.
+std::optional<double> LogRatio(const Pair& pair, Metric metric);
+
+}  // namespace nightbench

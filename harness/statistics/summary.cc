@@ -1,0 +1,42 @@
+#include "harness/statistics/summary.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+namespace nightbench {
+
+double Median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return std::midpoint(values.at((values.size() - 1) / 2), values.at(values.size() / 2));
+}
+
+double Mean(std::span<const double> values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / values.size();
+}
+
+double Deviation(std::span<const double> values) {
+  if (values.size() < 2) return 0;
+  const double mean = Mean(values);
+  double squares = 0;
+  for (double value : values) squares += (value - mean) * (value - mean);
+  return std::sqrt(squares / (values.size() - 1));
+}
+
+double StepNoise(std::span<const double> series) {
+  constexpr double kDeviationsPerMad = 1.4826;  // For Gaussian noise.
+  if (series.size() < 2) return 0;
+  std::vector<double> steps;
+  for (size_t i = 1; i < series.size(); ++i) steps.push_back(series[i] - series[i - 1]);
+  const double centre = Median(steps);
+  for (double& step : steps) step = std::abs(step - centre);
+  return kDeviationsPerMad * Median(steps) / std::numbers::sqrt2;
+}
+
+std::vector<double> Logarithms(std::vector<double> values) {
+  for (double& value : values) value = std::log(value);
+  return values;
+}
+
+}  // namespace nightbench
