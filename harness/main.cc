@@ -48,7 +48,7 @@ Arguments Given(const CLI::App& parser, const Subcommand& command) {
 }
 
 ExitStatus Dispatch(int argc, char** argv) {
-  CLI::App app("A nightly CPU inference benchmark that says what got slower, and is right.",
+  CLI::App app("Times CPU inference night after night, and says what got slower.",
                "nightbench");
   app.set_version_flag("--version", "nightbench " NIGHTBENCH_VERSION);
   app.require_subcommand(1);
