@@ -16,7 +16,27 @@ engine::Distribution WithGain(float gain, int64_t inputs) {
   return {.deviation = gain / std::sqrt(static_cast<float>(inputs))};
 }
 
+engine::Attributes Sliding(int64_t kernel, int64_t stride, int64_t pad) {
+  engine::Attributes attributes{{"kernel_shape", Ints(2, kernel)}, {"strides", Ints(2, stride)}};
+  if (pad == kPadSame) {
+    attributes["auto_pad"] = "SAME_UPPER";
+  } else {
+    attributes["pads"] = Ints(4, pad == kPadHalf ? kernel / 2 : pad);
+  }
+  return attributes;
+}
+
+engine::Attributes Sliding(const PoolSpec& spec) {
+  engine::Attributes attributes = Sliding(spec.kernel, spec.stride, spec.pad);
+  attributes["ceil_mode"] = int64_t{spec.rounds_up};
+  return attributes;
+}
+
 }  // namespace
+
+std::string Child(const std::string& sequence, int64_t index) {
+  return sequence + "." + std::to_string(index);
+}
 
 int64_t Net::Size(NodeId value, int64_t axis) const {
   const engine::Type& type = graph_[value].type;
@@ -53,11 +73,11 @@ NodeId Net::Conv(const std::string& name, NodeId x, const ConvSpec& spec) {
   const NodeId weights = Parameter({name + ".weight",
                                     {spec.filters, channels, spec.kernel, spec.kernel},
                                     WithGain(spec.gain, channels * spec.kernel * spec.kernel)});
+  engine::Attributes attributes = Sliding(spec.kernel, spec.stride, spec.pad);
+  attributes["group"] = spec.groups;
   return Apply(engine::kConv, name,
                {x, weights, spec.bias ? Bias(name, spec.filters) : engine::kAbsent},
-               {{"strides", Ints(2, spec.stride)},
-                {"pads", Ints(4, spec.kernel / 2)},
-                {"group", spec.groups}});
+               std::move(attributes));
 }
 
 NodeId Net::BatchNorm(const std::string& name, NodeId x, float epsilon) {
@@ -71,6 +91,11 @@ NodeId Net::BatchNorm(const std::string& name, NodeId x, float epsilon) {
       {{"epsilon", epsilon}});
 }
 
+NodeId Net::ConvNorm(const std::string& sequence, int index, NodeId x, const ConvSpec& spec,
+                     float epsilon) {
+  return BatchNorm(Child(sequence, index + 1), Conv(Child(sequence, index), x, spec), epsilon);
+}
+
 NodeId Net::Linear(const std::string& name, NodeId x, const LinearSpec& spec) {
   const int64_t inputs = Size(x, -1);
   const NodeId product = Project(
@@ -80,6 +105,34 @@ NodeId Net::Linear(const std::string& name, NodeId x, const LinearSpec& spec) {
 
 NodeId Net::Project(const std::string& name, NodeId x, NodeId weights) {
   return Apply(engine::kMatMul, name, {x, Transpose(name, weights, {1, 0})});
+}
+
+NodeId Net::Map(const engine::Op& op, std::vector<NodeId> inputs, engine::Attributes attributes) {
+  NodeId newest = 0;
+  for (const NodeId input : inputs) {
+    if (input > newest && !graph_[input].name.empty()) newest = input;
+  }
+  const std::string& name = graph_[newest].name;
+  return Apply(op, name, std::move(inputs), std::move(attributes));
+}
+
+NodeId Net::Concat(std::vector<NodeId> parts, int64_t axis) {
+  return Map(engine::kConcat, std::move(parts), {{"axis", axis}});
+}
+
+NodeId Net::MaxPool(NodeId x, const PoolSpec& spec) {
+  return Map(engine::kMaxPool, {x}, Sliding(spec));
+}
+
+NodeId Net::AveragePool(NodeId x, const PoolSpec& spec) {
+  engine::Attributes attributes = Sliding(spec);
+  attributes["count_include_pad"] = int64_t{1};
+  return Map(engine::kAveragePool, {x}, std::move(attributes));
+}
+
+NodeId Net::PoolAndFlatten(NodeId x, int64_t side) {
+  x = Map(engine::kAdaptiveAveragePool, {x}, {{"output_size", Ints(2, side)}});
+  return Map(engine::kReshape, {x, Integers({0, -1})});
 }
 
 NodeId Net::Relu6(const std::string& name, NodeId x) {

@@ -8,15 +8,30 @@ namespace nightbench::models {
 
 using engine::NodeId;
 
+// Makes up for the half of a signal's power that a ReLU removes.
+inline constexpr float kReluGain = 1.41F;
+
+// Values of `pad`, beside a number of pixels on each side.
+inline constexpr int64_t kPadHalf = -1;  // Half of the kernel.
+inline constexpr int64_t kPadSame = -2;  // As TensorFlow does: any odd pixel goes at the end.
+
 // `gain` is the factor by which seeded weights scale a signal's deviation. Models choose it to
 // keep activations near 1 through all their layers.
 struct ConvSpec {
   int64_t filters;
-  int64_t kernel = 1;  // Padded by half.
+  int64_t kernel = 1;
   int64_t stride = 1;
+  int64_t pad = kPadHalf;
   int64_t groups = 1;
   bool bias = false;
   float gain = 1;
+};
+
+struct PoolSpec {
+  int64_t kernel;
+  int64_t stride;
+  int64_t pad = 0;
+  bool rounds_up = false;
 };
 
 struct LinearSpec {
@@ -24,6 +39,9 @@ struct LinearSpec {
   bool bias = true;
   float gain = 1;
 };
+
+// The name of one layer of a Sequential.
+std::string Child(const std::string& sequence, int64_t index);
 
 // Builds a graph from layers that are named, and store their weights, as PyTorch's do.
 class Net {
@@ -49,9 +67,26 @@ class Net {
 
   NodeId Conv(const std::string& name, NodeId x, const ConvSpec& spec);
   NodeId BatchNorm(const std::string& name, NodeId x, float epsilon = 1e-5F);
+  // Layers `index` and `index + 1` of a Sequential.
+  NodeId ConvNorm(const std::string& sequence, int index, NodeId x, const ConvSpec& spec,
+                  float epsilon = 1e-5F);
   NodeId Linear(const std::string& name, NodeId x, const LinearSpec& spec);
   // x times the transpose of `weights`.
   NodeId Project(const std::string& name, NodeId x, NodeId weights);
+
+  // Layers without weights take the name of their newest input.
+  NodeId Relu(NodeId x) { return Map(engine::kRelu, {x}); }
+  NodeId Add(NodeId a, NodeId b) { return Map(engine::kAdd, {a, b}); }
+  NodeId Sub(NodeId a, NodeId b) { return Map(engine::kSub, {a, b}); }
+  NodeId Mul(NodeId a, NodeId b) { return Map(engine::kMul, {a, b}); }
+  NodeId Concat(std::vector<NodeId> parts, int64_t axis = 1);
+  NodeId MaxPool(NodeId x, const PoolSpec& spec);
+  // Padding counts towards the mean.
+  NodeId AveragePool(NodeId x, const PoolSpec& spec);
+  // Pools to a square of this side, whatever the image's size, and flattens it.
+  NodeId PoolAndFlatten(NodeId x, int64_t side);
+  NodeId Map(const engine::Op& op, std::vector<NodeId> inputs, engine::Attributes attributes = {});
+
   NodeId Relu6(const std::string& name, NodeId x);
   // From an image to [batch, channels].
   NodeId GlobalPool(const std::string& name, NodeId x);

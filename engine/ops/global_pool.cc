@@ -22,8 +22,14 @@ View PlanGlobalAveragePool(Planner& planner) {
   const Order order = ChannelsLast(image.layout.rank());
   const Layout layout = Layout::Dense(planner.shape(), order);
   const auto primitive_for = [&](const kernels::onednn::Operand& output) {
-    return image.layout.rank() == 4 ? kernels::onednn::GlobalAveragePool(OperandOf(image), output)
-                                    : std::nullopt;
+    const auto whole = [&](int axis) {
+      return kernels::WindowAxis{
+          .in = image.shape()[axis], .out = 1, .kernel = image.shape()[axis]};
+    };
+    return image.layout.rank() == 4
+               ? kernels::onednn::Pool(kernels::Pooling::kMean, false, OperandOf(image), output,
+                                       {whole(2), whole(3)})
+               : std::nullopt;
   };
   if (auto output = TryOneDnn(planner, {image}, layout, primitive_for)) return *output;
 

@@ -16,6 +16,11 @@ extern const Op kConv, kMatMul;
 // Normalisation and reduction. BatchNormalization uses its stored statistics.
 extern const Op kBatchNormalization, kRMSNormalization, kSoftmax, kGlobalAveragePool;
 
+// Images of two dimensions. MaxPool gives no indices.
+extern const Op kAveragePool, kMaxPool;
+// Internal: PyTorch's adaptive_avg_pool2d, to the height and width in `output_size`.
+extern const Op kAdaptiveAveragePool;
+
 // Views, which move no data.
 extern const Op kReshape, kSlice, kTranspose, kUnsqueeze;
 

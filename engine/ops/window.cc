@@ -32,12 +32,16 @@ Dims InferWindowed(Inference& inference, const Dims& image, const Dim& channels,
   const std::string auto_pad = AutoPadOf(node);
   const bool same = auto_pad == "SAME_UPPER" || auto_pad == "SAME_LOWER";
   inference.Require(same || auto_pad == "NOTSET" || auto_pad == "VALID", "auto_pad is unknown");
+  const bool rounds_up = node.Get<int64_t>("ceil_mode") != 0;
+  inference.Require(!rounds_up || auto_pad != "VALID", "ceil_mode is ambiguous with VALID padding");
 
   Dims shape{image[0], channels};
   for (const int axis : {0, 1}) {
     const kernels::WindowAxis window = AxisOf(node, kernel, axis);
-    const Dim last_start =
-        image[2 + axis] + (same ? -1 : window.pad_before + window.pad_after - window.span());
+    int64_t room = window.pad_before + window.pad_after - window.span();
+    // The last window may then hang over the end, but may not start in the padding there.
+    if (rounds_up) room = std::min(room + window.stride, window.pad_before) - 1;
+    const Dim last_start = image[2 + axis] + (same ? -1 : room);
     inference.Require(!last_start.is_constant() || last_start.value() >= 0,
                       "the image is smaller than the kernel");
     shape.push_back(last_start / window.stride + 1);

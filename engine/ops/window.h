@@ -3,8 +3,8 @@
 #include "engine/graph/inference.h"
 #include "kernels/image/window.h"
 
-// The attributes `strides`, `dilations`, `pads` and `auto_pad` of operators that slide a kernel
-// over the last two axes of [batch, channels, height, width].
+// The attributes `strides`, `dilations`, `pads`, `auto_pad` and `ceil_mode` of operators that
+// slide a kernel over the last two axes of [batch, channels, height, width].
 namespace nightbench::engine {
 
 // Validates the attributes, and gives the output's shape.

@@ -203,6 +203,13 @@ constexpr Trial kTrials[] = {
 
 }  // namespace
 
-std::span<const Trial> Trials() { return kTrials; }
+std::span<const Trial> Trials() {
+  static const std::vector<Trial> all = [] {
+    std::vector<Trial> trials(std::begin(kTrials), std::end(kTrials));
+    for (const auto group : {ImageTrials}) std::ranges::copy(group(), std::back_inserter(trials));
+    return trials;
+  }();
+  return all;
+}
 
 }  // namespace nightbench::engine

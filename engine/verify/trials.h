@@ -15,4 +15,7 @@ struct Trial {
 
 std::span<const Trial> Trials();
 
+// The groups that Trials takes from other files.
+std::span<const Trial> ImageTrials();
+
 }  // namespace nightbench::engine

@@ -42,6 +42,7 @@ struct Image {
 
   T* At(int64_t y, int64_t x) const { return data + y * row_stride + x * pixel_stride; }
   Image FromChannel(int64_t channel) const { return {data + channel, row_stride, pixel_stride}; }
+  operator Image<const T>() const { return {data, row_stride, pixel_stride}; }
 };
 
 }  // namespace nightbench::kernels

@@ -246,13 +246,26 @@ std::optional<Primitive> Softmax(const Operand& tensor) {
                          {{DNNL_ARG_SRC, desc}});
 }
 
-std::optional<Primitive> GlobalAveragePool(const Operand& source, const Operand& output) {
-  const memory::dims none{0, 0};
+std::optional<Primitive> Pool(Pooling pooling, bool counts_padding, const Operand& source,
+                              const Operand& output, const Window& window) {
+  const auto& [y, x] = window;
+  // oneDNN cannot round a size up. The last window's overhang has to pass for padding.
+  const auto pad_after = [](const WindowAxis& axis) {
+    return std::max(axis.pad_after, axis.InputAt(axis.out - 1, axis.kernel - 1) + 1 - axis.in);
+  };
+  const memory::dims after{pad_after(y), pad_after(x)};
+  const algorithm kind = pooling == Pooling::kMax ? algorithm::pooling_max
+                         : counts_padding         ? algorithm::pooling_avg_include_padding
+                                                  : algorithm::pooling_avg_exclude_padding;
+  if (kind == algorithm::pooling_avg_include_padding &&
+      after != memory::dims{y.pad_after, x.pad_after}) {
+    return std::nullopt;
+  }
   return UnlessReference(
       dnnl::pooling_forward::primitive_desc(
-          Engine(), kInference, algorithm::pooling_avg_exclude_padding, Describe(source),
-          Describe(output), {1, 1}, {source.shape[2], source.shape[3]}, none, none, none,
-          Attributes(), kAllowEmpty),
+          Engine(), kInference, kind, Describe(source), Describe(output), {y.stride, x.stride},
+          {y.kernel, x.kernel}, {y.dilation - 1, x.dilation - 1}, {y.pad_before, x.pad_before},
+          after, Attributes(), kAllowEmpty),
       {{DNNL_ARG_SRC, Describe(source)}});
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "kernels/base/types.h"
+#include "kernels/image/pool.h"
 #include "kernels/image/window.h"
 #include "kernels/rows/elementwise.h"
 
@@ -90,7 +91,8 @@ std::optional<Primitive> RmsNorm(const Operand& tensor, float epsilon);
 // Input: source. Over the last axis.
 std::optional<Primitive> Softmax(const Operand& tensor);
 
-// Input: source. The mean of each channel of an image.
-std::optional<Primitive> GlobalAveragePool(const Operand& source, const Operand& output);
+// Input: source. A mean may count the padding that a window covers.
+std::optional<Primitive> Pool(Pooling pooling, bool counts_padding, const Operand& source,
+                              const Operand& output, const Window& window);
 
 }  // namespace nightbench::kernels::onednn

@@ -7,7 +7,9 @@ namespace nightbench::models {
 const std::vector<Model>& BuiltinModels() {
   static const std::vector<Model> models = [] {
     std::vector<Model> all;
-    for (const auto family : {RexnetModels, T5Models}) {
+    for (const auto family :
+         {RexnetModels, T5Models, AlexnetModels, DensenetModels, MnasnetModels, MobilenetModels,
+          ResnestModels, ResnetModels, ShufflenetModels, SqueezenetModels, VggModels}) {
       std::ranges::move(family(), std::back_inserter(all));
     }
     return all;

@@ -161,8 +161,10 @@ Model T5Model(std::string name, std::vector<std::string> aliases, std::string su
 }  // namespace
 
 std::vector<Model> T5Models() {
-  return {T5Model("T5Small", {"T5ForConditionalGeneration"}, "huggingface", 4, 1024,
-                  {512, 2048, 8, 6})};
+  return {
+      T5Model("T5Small", {"T5ForConditionalGeneration"}, "huggingface", 4, 1024, {512, 2048, 8, 6}),
+      T5Model("hf_T5_base", {}, "torchbench", 1, 2048, {768, 3072, 12, 12}),
+      T5Model("hf_T5_large", {}, "torchbench", 1, 512, {1024, 4096, 16, 24})};
 }
 
 }  // namespace nightbench::models

@@ -1,0 +1,40 @@
+#include "engine/ops/lowering/image.h"
+
+#include "engine/ops/lowering/rowwise.h"
+#include "kernels/base/cpu.h"
+
+namespace nightbench::engine {
+
+View WithContiguousChannels(Planner& planner, const View& images) {
+  return images.layout.strides[1] == 1 ? images
+                                       : planner.Dense(images, ChannelsLast(images.layout.rank()));
+}
+
+View AllocateImages(Planner& planner) {
+  const Shape& shape = planner.shape();
+  const bool pads = planner.options().onednn == OneDnnUse::kNone;
+  return planner.Allocate(DType::kFloat32, Layout::Dense(shape, ChannelsLast(std::ssize(shape)),
+                                                         pads ? kernels::VectorLanes() : 1));
+}
+
+kernels::Image<float> ImageAt(const Frame& frame, const View& images, int64_t sample) {
+  const Ints& strides = images.layout.strides;
+  return {frame.Data(images) + sample * strides[0], strides[2], strides[3]};
+}
+
+View MapImageRows(Planner& planner, std::vector<View> reads, std::string_view name,
+                  ImageRowKernel kernel, int64_t scratch_bytes) {
+  View output = AllocateImages(planner);
+  const auto run = [output, kernel = std::move(kernel)](const Frame& frame, Part part) {
+    const int64_t height = output.shape()[2];
+    const Range rows = part.Of(output.shape()[0] * height);
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      const kernels::Image<float> image = ImageAt(frame, output, row / height);
+      kernel(frame, row / height, row % height, {image.At(row % height, 0), image.pixel_stride});
+    }
+  };
+  planner.Emit({HighwayImplementation(name), std::move(reads), output, run, scratch_bytes});
+  return output;
+}
+
+}  // namespace nightbench::engine
