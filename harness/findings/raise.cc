@@ -184,7 +184,7 @@ std::string Summarize(Kind kind, const std::vector<Item>& items) {
   for (Metric metric : metrics) names.push_back(Name(metric));
   const auto [least, most] = std::ranges::minmax(changes);
   return fmt::format("{} {:+.1f}%{} in {}{}{}", fmt::join(names, " and "), least,
-                     changes.size() > 1 ? fmt::format(" to {:+.1f}%", most) : "", rows,
+                     most - least >= 0.1 ? fmt::format(" to {:+.1f}%", most) : "", rows,
                      kind == Kind::kDrift ? " since the anchor" : "", paired ? "" : " (unpaired)");
 }
 

@@ -51,21 +51,56 @@ std::string LogName(const Launch& launch) {
   return fmt::format("{}-{:.6}.log", plain, HashText(name));
 }
 
+// Writes each secret's name in place of its value. Returns whether there was any.
+bool Mask(const Environment& secrets, std::string& text) {
+  constexpr size_t kShortest = 4;  // A shorter value is a switch with an unlucky name.
+  bool found = false;
+  for (const auto& [name, secret] : secrets) {
+    if (secret.size() < kShortest) continue;
+    for (size_t at = 0; (at = text.find(secret, at)) != std::string::npos; at += name.size() + 1) {
+      text.replace(at, secret.size(), "$" + name);
+      found = true;
+    }
+  }
+  return found;
+}
+
+// Leaves no empty log behind, and none with a secret that the worker printed.
+class WorkerLog {
+ public:
+  WorkerLog(fs::path path, const Environment& secrets) : path(std::move(path)), secrets_(secrets) {}
+  WorkerLog(const WorkerLog&) = delete;
+  WorkerLog& operator=(const WorkerLog&) = delete;
+
+  ~WorkerLog() {
+    std::error_code no_log;
+    try {
+      if (fs::is_empty(path, no_log)) {
+        fs::remove(path, no_log);
+      } else if (!no_log && !secrets_.empty()) {
+        if (std::string text = ReadFile(path); Mask(secrets_, text))
+          WriteFileAtomically(path, text);
+      }
+    } catch (const std::exception&) {
+      fs::remove(path, no_log);
+    }
+  }
+
+  const fs::path path;
+
+ private:
+  const Environment& secrets_;
+};
+
 // Speaks docs/protocol.md, and turns whatever goes wrong into a CaseFailure.
 class ProcessRunner : public Runner {
  public:
   ProcessRunner(Lab& lab, Launch launch, fs::path log)
-      : lab_(lab), launch_(std::move(launch)), log_(std::move(log)) {
+      : lab_(lab), launch_(std::move(launch)), log_(std::move(log), launch_.program.secrets) {
     Guarded([&] {
       Start();
       Load();
     });
-  }
-
-  ~ProcessRunner() override {
-    worker_.reset();
-    std::error_code no_log;
-    if (fs::is_empty(log_, no_log)) fs::remove(log_, no_log);
   }
 
   const Loaded& loaded() const override { return loaded_; }
@@ -144,7 +179,7 @@ class ProcessRunner : public Runner {
     if (!launch_.cache.empty()) environment["NIGHTBENCH_CACHE_DIR"] = launch_.cache;
     if (launch_.trace_imports) environment["PYTHONPYCACHEPREFIX"] = imports_.emplace().path();
     worker_.emplace(
-        WorkerSpec{program.command, environment, program.folder, launch_.placement, log_});
+        WorkerSpec{program.command, environment, program.folder, launch_.placement, log_.path});
   }
 
   void Load() {
@@ -215,16 +250,11 @@ class ProcessRunner : public Runner {
   }
 
   CaseFailure Failure(std::string reason, Status status = Status::kFailToRun) const {
-    for (const auto& [name, secret] : launch_.program.secrets) {
-      const std::string mask = "$" + name;
-      for (size_t at = 0; !secret.empty() && (at = reason.find(secret, at)) != std::string::npos;
-           at += mask.size()) {
-        reason.replace(at, secret.size(), mask);
-      }
-    }
+    Mask(launch_.program.secrets, reason);
     std::error_code no_log;
-    if (!fs::is_empty(log_, no_log) && !no_log && reason.find(log_) == std::string::npos) {
-      reason += "\nlog: " + log_.string();
+    if (!fs::is_empty(log_.path, no_log) && !no_log &&
+        reason.find(log_.path) == std::string::npos) {
+      reason += "\nlog: " + log_.path.string();
     }
     return {status, reason, launch_.role};
   }
@@ -247,7 +277,7 @@ class ProcessRunner : public Runner {
 
   Lab& lab_;
   Launch launch_;
-  fs::path log_;
+  WorkerLog log_;
   std::optional<TemporaryFolder> imports_;
   std::optional<Worker> worker_;
   Loaded loaded_;

@@ -65,7 +65,7 @@ std::string FormatProfile(const Row& row) {
 
 std::string DescribeOperator(const OperatorChange& change) {
   std::string text =
-      fmt::format("operator {} ({} {}): {} -> {}", change.name, change.op, change.shape,
+      fmt::format("operator {} ({}): {} -> {}", change.name, Trim(change.op + " " + change.shape),
                   change.old_ms ? FormatNumber(change.old_ms, " ms") : "(none)",
                   FormatNumber(change.new_ms, " ms"));
   if (change.old_implementation != change.new_implementation) {
@@ -172,7 +172,7 @@ std::string FormatChanges(const Row& row) {
       fmt::format("{}: {}\n", Printable(Key(row.executed)), Name(row.status));
   Table table({"metric", ">old", ">new", ">change", "interval", ">pairs", "verdict"});
   for (const auto& [metric, change] : row.metrics) {
-    if (!change.new_value) continue;
+    if (!change.new_value || (change.against.build.empty() && metric != Metric::kLatency)) continue;
     const std::string& unit = kUnits[static_cast<size_t>(metric)];
     table.Add({Name(metric), FormatNumber(change.old_value, unit),
                FormatNumber(change.new_value, unit), FormatPercent(change.change),

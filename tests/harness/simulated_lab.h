@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cmath>
+#include <functional>
+#include <map>
+#include <random>
+#include <string>
+
+#include "harness/measure/lab.h"
+
+namespace nightbench {
+
+// What a simulated build does with a case.
+struct Behaviour {
+  double latency_s = 0.5;
+  double compile_s = 2;
+  double memory_mb = 500;
+  double noise = 0.01;  // The deviation of ln(latency) between pairs.
+  bool crashes = false;
+  std::string workload = "seeded";
+};
+
+// Workers and a clock that cost nothing. A build's files are its revision; the tests say how each
+// revision behaves.
+class SimulatedLab : public Lab {
+ public:
+  std::function<Behaviour(int revision, const Case&)> behaviour = [](int, const Case&) {
+    return Behaviour();
+  };
+  std::function<void()> on_load = [] {};
+  double host_factor = 1;  // Slows all that runs.
+  std::string host = "one";
+  double free_memory_mb = 1e6;
+  bool throttled = false;
+  // Set, only this revision is on the disk, whichever a program was made for.
+  std::optional<int> upgraded_in_place;
+  int loads = 0;
+  int most_alive = 0;
+
+  std::unique_ptr<Runner> Load(const Launch& launch) override {
+    on_load();
+    ++loads;
+    return std::make_unique<SimulatedRunner>(*this, launch);
+  }
+  bool Intact(const Build&) override { return true; }
+  void Keep(const Build&) override {}
+  std::optional<Program> KeptCopy(const Build&) override { return std::nullopt; }
+  double Now() override { return clock_; }
+  HostRecord DescribeHost() override { return {host, {{"kernel", host}}}; }
+  std::map<std::string, double> Probe(const Placement&) override { return {{"fma", host_factor}}; }
+  Interference ReadSignals(const Placement&) override { return {0, 0, periods_ += throttled}; }
+  double FreeMemoryMb() override { return free_memory_mb; }
+
+ private:
+  class SimulatedRunner : public Runner {
+   public:
+    SimulatedRunner(SimulatedLab& lab, const Launch& launch)
+        : lab_(lab),
+          role_(launch.role),
+          revision_(lab.upgraded_in_place.value_or(std::stoi(launch.program.revision))),
+          does_(lab.behaviour(revision_, launch.subject)) {
+      // Three processes in a hundred are unlucky in their memory layout.
+      const double spike = lab.random_() % 100 < 3 ? 1.03 : 1;
+      does_.latency_s *= spike * lab.host_factor * lab.Noise(does_.noise / std::sqrt(2));
+      does_.memory_mb *= lab.Noise(0.003);
+      loaded_.executed = launch.subject;
+      loaded_.compile_s = does_.compile_s * lab.host_factor * lab.Noise(0.03);
+      loaded_.workload = does_.workload;
+      lab.clock_ += *loaded_.compile_s;
+      lab.most_alive = std::max(lab.most_alive, ++lab.alive_);
+    }
+    ~SimulatedRunner() override { --lab_.alive_; }
+
+    const Loaded& loaded() const override { return loaded_; }
+    std::vector<double> Run(int calls) override {
+      if (does_.crashes) throw CaseFailure(Status::kFailToRun, "it crashed", role_);
+      lab_.clock_ += calls * does_.latency_s;
+      return std::vector(calls, does_.latency_s);
+    }
+    std::optional<Accuracy> Check() override { return Accuracy{true, 1, {}, {}}; }
+    std::vector<Operator> Profile(int) override { return {}; }
+    void SaveOutputs(const std::filesystem::path&) override {}
+    Binding ReadBinding() override { return {}; }
+    WorkerUsage ReadUsage() override { return {does_.memory_mb, 0}; }
+    FileHashes Libraries() override { return {}; }
+    FileHashes Files() override { return {{"worker", std::to_string(revision_)}}; }
+
+   private:
+    SimulatedLab& lab_;
+    std::string role_;
+    int revision_;
+    Behaviour does_;
+    Loaded loaded_;
+  };
+
+  double Noise(double deviation) { return std::exp(deviation * normal_(random_)); }
+
+  std::mt19937_64 random_{1};  // NOLINT(bugprone-random-generator-seed): tests must repeat.
+  std::normal_distribution<double> normal_;
+  double clock_ = 0;
+  long periods_ = 0;
+  int alive_ = 0;
+};
+
+}  // namespace nightbench
