@@ -37,7 +37,9 @@ class SimulatedLab : public Lab {
   int loads = 0;
   int most_alive = 0;
 
-  std::unique_ptr<Runner> Load(const Launch& launch) override {
+  void Wait(double seconds) { clock_ += seconds; }
+
+std::unique_ptr<Runner> Load(const Launch& launch) override {
     on_load();
     ++loads;
     return std::make_unique<SimulatedRunner>(*this, launch);
