@@ -1,6 +1,10 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 nightbench_test(harness_test ${sources})
 target_link_libraries(harness_test PRIVATE harness)
+# The linker keeps the first copy of a template. Were that the tests' unoptimised one, the simulated
+# nights would take three times as long.
+target_link_options(harness_test PRIVATE
+  "LINKER:--whole-archive,$<TARGET_FILE:harness>,--no-whole-archive")
 target_precompile_headers(harness_test PRIVATE
   <filesystem> <fmt/format.h> <gmock/gmock.h> <gtest/gtest.h> <nlohmann/json.hpp>)
 if(TARGET nightbench)
