@@ -132,12 +132,41 @@ Dim operator/(const Dim& a, const Dim& b) {
   return quotient + Dim::Term({fmt::format("(({})/{})", rest.Spelling(), b.constant_)}, 1);
 }
 
+// Every symbol is at least 1, and only a minus sign can make a name that is spelt out negative.
+bool Dim::IsNeverNegative() const {
+  int64_t least = constant_;
+  for (const auto& [factors, coefficient] : terms_) {
+    const auto has_minus = [](const std::string& factor) {
+      return factor.find('-') != factor.npos;
+    };
+    const auto is_symbol = [](const std::string& factor) { return factor.starts_with('{'); };
+    if (coefficient < 0 || std::ranges::any_of(factors, has_minus)) return false;
+    if (least < 0 && std::ranges::all_of(factors, is_symbol)) least += coefficient;
+  }
+  return least >= 0;
+}
+
+Dim IsLess(const Dim& a, const Dim& b) {
+  if (a.terms_ == b.terms_) return a.constant_ < b.constant_;
+  if ((a - b).IsNeverNegative()) return 0;
+  if ((b - a - 1).IsNeverNegative()) return 1;
+  return Dim::Term({fmt::format("({}<{})", a.Spelling(), b.Spelling())}, 1);
+}
+
 Dim Min(const Dim& a, const Dim& b) {
-  if (a.terms_ == b.terms_) return a.constant_ < b.constant_ ? a : b;
+  if (const Dim less = IsLess(a, b); less.is_constant()) return less == 1 ? a : b;
   const std::string spellings[] = {a.Spelling(), b.Spelling()};
   const auto [first, second] = std::minmax(spellings[0], spellings[1]);
   return Dim::Term({fmt::format("min({},{})", first, second)}, 1);
 }
+
+Dim Max(const Dim& a, const Dim& b) {
+  const Dim less = Min(a, b);
+  if (less == a) return b;
+  return less == b ? a : a + b - less;
+}
+
+Dim IsEqual(const Dim& a, const Dim& b) { return 1 - IsLess(a, b) - IsLess(b, a); }
 
 Dim Product(const Dims& dims) {
   Dim product = 1;

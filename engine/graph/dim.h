@@ -31,12 +31,15 @@ class Dim {
   // Rounds down.
   friend Dim operator/(const Dim& a, const Dim& b);
   friend Dim Min(const Dim& a, const Dim& b);
+  // 1 if a < b, and otherwise 0.
+  friend Dim IsLess(const Dim& a, const Dim& b);
 
  private:
   using Factors = std::vector<std::string>;  // Sorted.
 
   static Dim Term(Factors factors, int64_t coefficient);
   std::string Spelling() const;
+  bool IsNeverNegative() const;
   std::optional<Dim> DividedExactly(const Dim& divisor) const;
 
   int64_t constant_ = 0;
@@ -47,6 +50,9 @@ using Dims = std::vector<Dim>;
 
 inline std::string format_as(const Dim& dim) { return dim.ToString(); }
 
+Dim Max(const Dim& a, const Dim& b);
+// 1 if a == b, and otherwise 0.
+Dim IsEqual(const Dim& a, const Dim& b);
 Dim Product(const Dims& dims);
 
 }  // namespace nightbench::engine

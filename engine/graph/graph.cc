@@ -8,8 +8,6 @@ namespace nightbench::engine {
 namespace {
 
 Type InferConstant(Inference& inference) {
-  // Enough for a shape, or for the pads of one.
-  constexpr int64_t kMaxContents = 16;
   const Tensor& value = inference.node().constant;
   Type type{value.dtype == DType::kPacked ? DType::kFloat32 : value.dtype,
             Dims(value.shape().begin(), value.shape().end())};

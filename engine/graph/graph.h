@@ -27,6 +27,9 @@ inline constexpr NodeId kAbsent = -1;
 // A value for each symbol.
 using Sizes = std::map<std::string, int64_t>;
 
+// Enough for a shape, for the pads of one, or for the lengths of a Split.
+inline constexpr int64_t kMaxContents = 64;
+
 struct Type {
   DType dtype = DType::kFloat32;
   Dims shape{};

@@ -44,7 +44,9 @@ int64_t Inference::Axis(int64_t axis, int64_t rank) const {
 Dim Inference::Same(const Dim& a, const Dim& b) {
   if (a == b) return a;
   if ((a - b).is_constant()) Fail(fmt::format("sizes {} and {} must be equal", a, b));
-  if (!a.is_constant() && !b.is_constant()) return a;
+  // The plainer spelling is the one that other nodes are likely to have too.
+  if (!a.is_constant() && !b.is_constant())
+    return b.ToString().size() < a.ToString().size() ? b : a;
   const Dim& fixed = a.is_constant() ? a : b;
   specialization_ = fmt::format("{} node {} fixes {} at {}", node_.op->name, node_.name,
                                 a.is_constant() ? b : a, fixed);

@@ -2,9 +2,9 @@
 
 #include "engine/graph/inference.h"
 #include "engine/ops/lowering/onednn.h"
+#include "engine/ops/lowering/pointwise.h"
 #include "engine/ops/lowering/rowwise.h"
 #include "engine/ops/ops.h"
-#include "engine/plan/loop_nest.h"
 #include "engine/reference/reference.h"
 
 namespace nightbench::engine {
@@ -30,54 +30,26 @@ int64_t ApplyToIntegers(int64_t a, int64_t b) {
 
 template <BinaryOp kOp>
 Type InferBinary(Inference& inference) {
-  const Type& a = inference.Input(0);
-  const Type& b = inference.Input(1);
-  inference.Require(a.dtype == b.dtype, "the inputs' types differ");
-  Type type{a.dtype, inference.Broadcast(a.shape, b.shape)};
-  if (!a.contents || !b.contents) return type;
-  type.contents.emplace();
-  for (int64_t i = 0; i < Product(type.shape).value(); ++i) {
-    const Dim& x = (*a.contents)[i % a.contents->size()];
-    const Dim& y = (*b.contents)[i % b.contents->size()];
-    type.contents->push_back(x.is_constant() && y.is_constant()
-                                 ? ApplyToIntegers<kOp>(x.value(), y.value())
-                                 : Apply<kOp>(x, y));
-  }
-  return type;
+  return InferPointwise(inference, SharedType(inference), [](const Dims& in) {
+    return in[0].is_constant() && in[1].is_constant()
+               ? ApplyToIntegers<kOp>(in[0].value(), in[1].value())
+               : Apply<kOp>(in[0], in[1]);
+  });
 }
 
-// The result lies in memory as its first operand of full size does.
-Order OrderOfResult(const Shape& shape, std::initializer_list<View> operands) {
-  for (const View& operand : operands) {
-    const auto is_forward = [](int64_t stride) { return stride > 0; };
-    if (operand.shape() == shape && std::ranges::all_of(operand.layout.strides, is_forward)) {
-      return operand.layout.order();
-    }
-  }
-  return RowMajor(std::ssize(shape));
+View PlanOnHighway(Planner& planner, BinaryOp op, const View& a, const View& b) {
+  return PlanPointwise(planner, {a, b}, HighwayImplementation("binary"),
+                       [op](const LoopNest::Tile& tile) {
+                         kernels::Binary(op, tile.Operand(1), tile.Operand(2), tile.Rows(0),
+                                         tile.rows, tile.columns);
+                       });
 }
 
-template <BinaryOp kOp>
-void ComputeTile(DType dtype, const LoopNest::Tile& tile) {
-  if (dtype == DType::kFloat32) {
-    kernels::Binary(kOp, tile.Operand(1), tile.Operand(2), tile.Rows(0), tile.rows, tile.columns);
-    return;
-  }
-  const auto out = tile.Rows<int64_t>(0);
-  const auto a = tile.Operand<int64_t>(1);
-  const auto b = tile.Operand<int64_t>(2);
-  for (int64_t row = 0; row < tile.rows; ++row) {
-    for (int64_t column = 0; column < tile.columns; ++column) {
-      out[row][column] = ApplyToIntegers<kOp>(a(row, column), b(row, column));
-    }
-  }
-}
-
-View PlanBinary(Planner& planner, BinaryOp op, void (*compute)(DType, const LoopNest::Tile&)) {
+View PlanOnFloats(Planner& planner, BinaryOp op) {
   const Shape& shape = planner.shape();
   const View a = planner.Input(0);
   const View b = planner.Input(1);
-  const Layout layout = Layout::Dense(shape, OrderOfResult(shape, {a, b}));
+  const Layout layout = PointwiseLayout(shape, {a, b});
   const auto primitive_for = [&](const kernels::onednn::Operand& output) {
     Shape aligned = b.shape();
     aligned.insert(aligned.begin(), shape.size() - aligned.size(), 1);
@@ -86,23 +58,20 @@ View PlanBinary(Planner& planner, BinaryOp op, void (*compute)(DType, const Loop
                               : std::nullopt;
   };
   if (auto output = TryOneDnn(planner, {a, b}, layout, primitive_for)) return *output;
+  return PlanOnHighway(planner, op, a, b);
+}
 
-  View output = planner.Allocate(a.dtype, layout);
-  const LoopNest nest(
-      {output, a.With(a.layout.BroadcastTo(shape)), b.With(b.layout.BroadcastTo(shape))});
-  planner.Emit({a.dtype == DType::kFloat32 ? HighwayImplementation("binary") : "scalar",
-                {a, b},
-                output,
-                [nest, compute, dtype = a.dtype](const Frame& frame, Part part) {
-                  nest.Run(frame, part, [&](const LoopNest::Tile& tile) { compute(dtype, tile); });
-                }});
-  return output;
+template <BinaryOp kOp>
+View PlanBinary(Planner& planner) {
+  if (planner.dtype() == DType::kFloat32) return PlanOnFloats(planner, kOp);
+  return PlanScalars<int64_t, int64_t, int64_t>(
+      planner, [](int64_t a, int64_t b) { return ApplyToIntegers<kOp>(a, b); });
 }
 
 template <BinaryOp kOp>
 Array InterpretBinary(const Reference& reference) {
-  return reference.Tabulate([&](const Index& at) {
-    const double value = Apply<kOp>(reference.Input(0).At(at), reference.Input(1).At(at));
+  return InterpretPair(reference, [&](double a, double b) {
+    const double value = Apply<kOp>(a, b);
     return reference.dtype() == DType::kFloat32 ? value : std::trunc(value);
   });
 }
@@ -111,13 +80,112 @@ template <BinaryOp kOp>
 constexpr Op BinaryOperator(std::string_view name) {
   return {.name = name,
           .infer = InferBinary<kOp>,
-          .plan = [](Planner& planner) { return PlanBinary(planner, kOp, ComputeTile<kOp>); },
+          .plan = PlanBinary<kOp>,
           .reference = InterpretBinary<kOp>,
           .pointwise = true};
 }
 
+// Both give NaN if either operand is one.
+template <bool kLarger>
+constexpr Op ExtremeOperator(std::string_view name) {
+  return {.name = name,
+          .infer =
+              [](Inference& inference) {
+                return InferPointwise(inference, SharedType(inference), [](const Dims& in) {
+                  return kLarger ? Max(in[0], in[1]) : Min(in[0], in[1]);
+                });
+              },
+          .plan =
+              [](Planner& planner) {
+                const auto pick = [](auto a, auto b) {
+                  return (kLarger ? a < b : b < a) || std::isnan(b) ? b : a;
+                };
+                return planner.dtype() == DType::kFloat32
+                           ? PlanScalars<float, float, float>(planner, pick)
+                           : PlanScalars<int64_t, int64_t, int64_t>(planner, pick);
+              },
+          .reference =
+              [](const Reference& reference) {
+                return InterpretPair(reference, [](double a, double b) {
+                  if (std::isunordered(a, b)) return a + b;
+                  return kLarger ? std::max(a, b) : std::min(a, b);
+                });
+              },
+          .pointwise = true};
+}
+
+// With `fmod` a remainder has the sign of the dividend, and otherwise that of the divisor.
+bool Truncates(const Node& mod) { return mod.Get<int64_t>("fmod") != 0; }
+
+int64_t Remainder(int64_t a, int64_t b, bool truncates) {
+  const int64_t rest =
+      a - ApplyToIntegers<BinaryOp::kMul>(ApplyToIntegers<BinaryOp::kDiv>(a, b), b);
+  return truncates || rest == 0 || (rest < 0) == (b < 0) ? rest : rest + b;
+}
+
+Type InferMod(Inference& inference) {
+  const bool truncates = Truncates(inference.node());
+  const DType dtype = SharedType(inference);
+  inference.Require(truncates || dtype == DType::kInt64, "fmod must be 1 for floats");
+  return InferPointwise(inference, dtype, [&](const Dims& in) {
+    return in[0].is_constant() && in[1].is_constant()
+               ? Remainder(in[0].value(), in[1].value(), truncates)
+               : in[0] - in[0] / in[1] * in[1];
+  });
+}
+
+View PlanMod(Planner& planner) {
+  if (planner.dtype() == DType::kFloat32) {
+    return PlanScalars<float, float, float>(planner,
+                                            [](float a, float b) { return std::fmod(a, b); });
+  }
+  return PlanScalars<int64_t, int64_t, int64_t>(
+      planner, [truncates = Truncates(planner.node())](int64_t a, int64_t b) {
+        return Remainder(a, b, truncates);
+      });
+}
+
+Array InterpretMod(const Reference& reference) {
+  return InterpretPair(reference, [&](double a, double b) {
+    return Truncates(reference.node()) ? std::fmod(a, b) : a - std::floor(a / b) * b;
+  });
+}
+
+Type InferPow(Inference& inference) {
+  return {DType::kFloat32, inference.Broadcast(inference.Floats(0), inference.Floats(1))};
+}
+
+// Norms and GELU are exported with squares and cubes, for which pow would be fifty times too slow.
+View PlanPow(Planner& planner) {
+  const View base = planner.Input(0);
+  const float* exponent = planner.ConstantData(planner.Input(1));
+  if (exponent == nullptr || planner.Input(1).layout.elements() != 1 ||
+      (*exponent != 2 && *exponent != 3)) {
+    return PlanScalars<float, float, float>(planner,
+                                            [](float a, float b) { return std::pow(a, b); });
+  }
+  const View square = PlanOnHighway(planner, BinaryOp::kMul, base, base);
+  return *exponent == 2 ? square : PlanOnHighway(planner, BinaryOp::kMul, square, base);
+}
+
+Array InterpretPow(const Reference& reference) {
+  return InterpretPair(reference, [](double a, double b) { return std::pow(a, b); });
+}
+
 }  // namespace
 
+const Op kMin = ExtremeOperator<false>("Min");
+const Op kMax = ExtremeOperator<true>("Max");
+const Op kMod{.name = "Mod",
+              .infer = InferMod,
+              .plan = PlanMod,
+              .reference = InterpretMod,
+              .pointwise = true};
+const Op kPow{.name = "Pow",
+              .infer = InferPow,
+              .plan = PlanPow,
+              .reference = InterpretPow,
+              .pointwise = true};
 const Op kAdd = BinaryOperator<BinaryOp::kAdd>("Add");
 const Op kSub = BinaryOperator<BinaryOp::kSub>("Sub");
 const Op kMul = BinaryOperator<BinaryOp::kMul>("Mul");

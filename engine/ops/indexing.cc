@@ -12,7 +12,7 @@ namespace {
 
 [[noreturn]] void FailIndex(const std::string& node, int64_t index, int64_t size) {
   throw InvalidModel(
-      fmt::format("Gather node {}: index {} is outside a table of {} entries", node, index, size));
+      fmt::format("node {}: index {} is outside a table of {} entries", node, index, size));
 }
 
 // Every index is checked on every call: one predictable branch for each row that is copied.
@@ -84,6 +84,108 @@ Array InterpretGather(const Reference& reference) {
   });
 }
 
+// How many leading axes of the data the last axis of the indices addresses.
+int64_t IndexedAxes(Inference& inference) {
+  const Type& indexes = inference.Input(1);
+  inference.Require(indexes.dtype == DType::kInt64 && indexes.rank() > 0,
+                    "the indices must be a tensor of integers");
+  const int64_t axes = indexes.shape.back().value();
+  inference.Require(axes >= 1 && axes <= inference.Input(0).rank(),
+                    "the indices do not fit the data");
+  return axes;
+}
+
+Type InferGatherND(Inference& inference) {
+  const Type& table = inference.Input(0);
+  const int64_t axes = IndexedAxes(inference);
+  Dims shape = inference.Input(1).shape;
+  shape.pop_back();
+  shape.insert(shape.end(), table.shape.begin() + axes, table.shape.end());
+  return {table.dtype, shape};
+}
+
+Type InferScatterND(Inference& inference) {
+  const Type rows = InferGatherND(inference);
+  const Type& updates = inference.Input(2);
+  inference.Require(updates.dtype == rows.dtype && updates.rank() == rows.rank(),
+                    "the updates do not fit the indices");
+  for (int64_t axis = 0; axis < rows.rank(); ++axis)
+    inference.Same(rows.shape[axis], updates.shape[axis]);
+  return {rows.dtype, inference.Input(0).shape};
+}
+
+// Copies between the rows of `table` that the tuples of indexes name, and the rows of `list`.
+void EmitIndexedRows(Planner& planner, const View& table, const View& list, bool scatters) {
+  const View indexes = planner.DenseInput(1);
+  const int64_t axes = indexes.shape().back();
+  const int64_t count = indexes.layout.elements() / axes;
+  const int64_t bytes = ElementBytes(table.dtype);
+  const int64_t row_bytes = table.layout.strides[axes - 1] * bytes;
+  const auto run = [=, name = planner.node().name](const Frame& frame, Part part) {
+    // Rows may be named twice, so one thread scatters them all.
+    const Range rows = scatters ? Range{0, part.index == 0 ? count : 0} : part.Of(count);
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      auto* named = frame.Data<std::byte>(table);
+      for (int64_t axis = 0; axis < axes; ++axis) {
+        named += table.layout.strides[axis] * bytes *
+                 CheckedIndex(name, frame.Data<int64_t>(indexes)[row * axes + axis],
+                              table.shape()[axis]);
+      }
+      auto* listed = frame.Data<std::byte>(list) + row * row_bytes;
+      std::memcpy(scatters ? named : listed, scatters ? listed : named, row_bytes);
+    }
+  };
+  planner.Emit({scatters ? "scatter" : "gather",
+                {scatters ? list : table, indexes},
+                scatters ? table : list,
+                run});
+}
+
+View PlanGatherND(Planner& planner) {
+  View output = planner.Allocate(planner.dtype(), Layout::Dense(planner.shape()));
+  EmitIndexedRows(planner, planner.DenseInput(0), output, false);
+  return output;
+}
+
+View PlanScatterND(Planner& planner) {
+  View output = planner.Allocate(planner.dtype(), Layout::Dense(planner.shape()));
+  planner.Copy(planner.Input(0), output);
+  EmitIndexedRows(planner, output, planner.DenseInput(2), true);
+  return output;
+}
+
+// The row-major position in the data of each element that the indices name.
+std::vector<int64_t> NamedPositions(const Reference& reference) {
+  const Shape& shape = reference.Input(0).shape;
+  const Array& indexes = reference.Input(1);
+  const int64_t axes = indexes.shape.back();
+  const int64_t width = Elements({shape.begin() + axes, shape.end()});
+  std::vector<int64_t> positions;
+  for (auto index = indexes.values.begin(); index != indexes.values.end();) {
+    int64_t row = 0;
+    for (int64_t axis = 0; axis < axes; ++axis) {
+      row = row * shape[axis] +
+            CheckedIndex(reference.node().name, static_cast<int64_t>(*index++), shape[axis]);
+    }
+    for (int64_t i = 0; i < width; ++i) positions.push_back(row * width + i);
+  }
+  return positions;
+}
+
+Array InterpretGatherND(const Reference& reference) {
+  Array array{reference.shape(), {}};
+  for (const int64_t position : NamedPositions(reference))
+    array.values.push_back(reference.Input(0).values[position]);
+  return array;
+}
+
+Array InterpretScatterND(const Reference& reference) {
+  Array array = reference.Input(0);
+  auto update = reference.Input(2).values.begin();
+  for (const int64_t position : NamedPositions(reference)) array.values[position] = *update++;
+  return array;
+}
+
 // The axes of its input that a Shape node reports.
 Range AxesOf(const Node& node, int64_t rank) {
   const auto bound = [&](const char* name, int64_t otherwise) {
@@ -136,6 +238,8 @@ Array InterpretRange(const Reference& reference) {
 }  // namespace
 
 const Op kGather{"Gather", InferGather, PlanGather, InterpretGather};
+const Op kGatherND{"GatherND", InferGatherND, PlanGatherND, InterpretGatherND};
+const Op kScatterND{"ScatterND", InferScatterND, PlanScatterND, InterpretScatterND};
 const Op kRange{"Range", InferRange, PlanRange, InterpretRange};
 // Its contents are always known, so there is never anything to plan.
 const Op kShape{"Shape", InferShape, nullptr, InterpretShape};

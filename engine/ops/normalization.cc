@@ -1,6 +1,7 @@
 #include "engine/ops/normalization.h"
 
 #include <cmath>
+#include <numeric>
 
 #include "engine/graph/inference.h"
 #include "engine/ops/lowering/onednn.h"
@@ -117,6 +118,45 @@ Array InterpretRmsNorm(const Reference& reference) {
   });
 }
 
+Type InferLayerNorm(Inference& inference) {
+  inference.Require(!inference.node().has(2) || inference.Floats(2) == inference.Floats(1),
+                    "the scale and the bias differ in shape");
+  return InferRmsNorm(inference);
+}
+
+View PlanLayerNorm(Planner& planner) {
+  const View input = planner.Input(0);
+  const View scale = planner.DenseInput(1);
+  const View shift = planner.DenseInput(2);
+  const float epsilon = EpsilonOf(planner.node());
+  std::vector<View> inputs{input, scale};
+  if (shift) inputs.push_back(shift);
+  if (auto output = TryOneDnn(planner, inputs, {input.shape(), input.layout.strides},
+                              [&](const auto& tensor) {
+                                return onednn::LayerNorm(tensor, epsilon, planner.node().has(2));
+                              })) {
+    return *output;
+  }
+  return MapRows(planner, input, RowMajor(input.layout.rank()), {scale, shift}, "layer_norm",
+                 [=](const Frame& frame, Rows<const float> in, auto... out) {
+                   kernels::LayerNorm(in, frame.Data(scale), frame.Data(shift), epsilon, out...);
+                 });
+}
+
+Array InterpretLayerNorm(const Reference& reference) {
+  const Array& input = reference.Input(0);
+  return MapLines(input, input.rank() - 1, [&](std::vector<double>& line) {
+    const double mean = std::accumulate(line.begin(), line.end(), 0.0) / line.size();
+    double squares = 0;
+    for (const double value : line) squares += (value - mean) * (value - mean);
+    const double deviation = std::sqrt(squares / line.size() + EpsilonOf(reference.node()));
+    for (size_t i = 0; i < line.size(); ++i) {
+      line[i] = (line[i] - mean) / deviation * reference.Input(1).values[i];
+      if (reference.node().has(2)) line[i] += reference.Input(2).values[i];
+    }
+  });
+}
+
 Type InferSoftmax(Inference& inference) {
   const Dims& shape = inference.Floats(0);
   inference.Axis(inference.node().Get<int64_t>("axis", -1), std::ssize(shape));
@@ -171,6 +211,8 @@ void ReduceBatchNorm(const Node& node, const BatchStatistics& statistics, int64_
 const Op kBatchNormalization{"BatchNormalization", InferBatchNorm, PlanBatchNorm,
                              InterpretBatchNorm};
 const Op kRMSNormalization{"RMSNormalization", InferRmsNorm, PlanRmsNorm, InterpretRmsNorm};
+const Op kLayerNormalization{"LayerNormalization", InferLayerNorm, PlanLayerNorm,
+                             InterpretLayerNorm};
 const Op kSoftmax{"Softmax", InferSoftmax, PlanSoftmax, InterpretSoftmax};
 
 }  // namespace nightbench::engine

@@ -3,18 +3,32 @@
 #include "engine/graph/op.h"
 
 // Every operator. Each has the name, inputs, attributes and meaning that ONNX gives it at its
-// newest opset, unless it is marked as internal. Tensors are float32 or int64.
+// newest opset, unless it is marked as internal. Tensors are float32 or int64; a boolean is an
+// int64 that is 0 or 1.
 namespace nightbench::engine {
 
 // Elementwise.
-extern const Op kAdd, kSub, kMul, kDiv;
-extern const Op kClip, kRelu, kSigmoid, kSwish;
+extern const Op kAdd, kSub, kMul, kDiv, kMod, kPow;
+extern const Op kMin, kMax;  // Of two inputs.
+extern const Op kClip, kRelu, kSigmoid, kSwish, kTanh, kLeakyRelu, kHardSigmoid, kHardSwish, kGelu;
+extern const Op kErf, kExp, kSqrt;
+extern const Op kAbs, kNeg, kSign, kReciprocal, kLog, kSin, kCos, kFloor, kCeil, kRound, kSoftplus;
+
+// Comparison, logic and conversion.
+extern const Op kEqual, kLess, kLessOrEqual, kGreater, kGreaterOrEqual, kIsNaN;
+extern const Op kAnd, kOr, kXor, kNot, kWhere, kCast;
+
+// The values of Cast's attribute `to`.
+enum CastTarget : int64_t { kToFloat = 1, kToInt32 = 6, kToInt64 = 7, kToBool = 9 };
 
 // Products. Conv takes images of two dimensions.
 extern const Op kConv, kMatMul;
 
 // Normalisation and reduction. BatchNormalization uses its stored statistics.
 extern const Op kBatchNormalization, kRMSNormalization, kSoftmax, kGlobalAveragePool;
+extern const Op kLayerNormalization;  // Like RMSNormalization, over the last axis only.
+extern const Op kReduceSum, kReduceMean, kReduceMax, kReduceMin, kReduceProd;
+extern const Op kCumSum;  // Its axis is an attribute.
 
 // Images of two dimensions. MaxPool gives no indices.
 extern const Op kAveragePool, kMaxPool;
@@ -22,10 +36,10 @@ extern const Op kAveragePool, kMaxPool;
 extern const Op kAdaptiveAveragePool;
 
 // Views, which move no data.
-extern const Op kReshape, kSlice, kTranspose, kUnsqueeze;
+extern const Op kExpand, kFlatten, kReshape, kSlice, kSqueeze, kTranspose, kUnsqueeze;
 
 // Data movement and indexing.
-extern const Op kConcat, kGather, kRange, kShape;
+extern const Op kConcat, kGather, kGatherND, kRange, kScatterND, kShape;
 
 // Internal: softmax(scale * queries * keys + bias) * values. The keys come transposed.
 extern const Op kAttention;

@@ -39,6 +39,55 @@ Type InferUnsqueeze(Inference& inference) {
   return WithShape(input, std::move(shape));
 }
 
+Type InferSqueeze(Inference& inference) {
+  const Type& input = inference.Input(0);
+  Dims shape = input.shape;
+  if (!inference.node().has(1)) {
+    inference.Require(
+        std::ranges::all_of(shape, [](const Dim& size) { return IsEqual(size, 1).is_constant(); }),
+        "without axes, the rank would depend on the sizes");
+    std::erase(shape, Dim(1));
+    return WithShape(input, std::move(shape));
+  }
+  Ints axes = ValuesOf(inference.Contents(1));
+  for (int64_t& axis : axes) axis = inference.Axis(axis, input.rank());
+  std::ranges::sort(axes, std::greater());
+  inference.Require(std::ranges::adjacent_find(axes) == axes.end(), "an axis is repeated");
+  for (const int64_t axis : axes) {
+    inference.Same(shape[axis], 1);
+    shape.erase(shape.begin() + axis);
+  }
+  return WithShape(input, std::move(shape));
+}
+
+Type InferFlatten(Inference& inference) {
+  const Type& input = inference.Input(0);
+  const auto axis = inference.node().Get<int64_t>("axis", 1);
+  const auto cut =
+      input.shape.begin() + (axis == input.rank() ? axis : inference.Axis(axis, input.rank()));
+  return {input.dtype, {Product({input.shape.begin(), cut}), Product({cut, input.shape.end()})}};
+}
+
+Type InferExpand(Inference& inference) {
+  const Type& input = inference.Input(0);
+  Type type{input.dtype, inference.Broadcast(input.shape, inference.Contents(1))};
+  const Dim count = Product(type.shape);
+  if (!input.contents || type.rank() > 1 || !count.is_constant() || count.value() > kMaxContents)
+    return type;
+  type.contents.emplace();
+  for (int64_t i = 0; i < count.value(); ++i)
+    type.contents->push_back((*input.contents)[i % input.contents->size()]);
+  return type;
+}
+
+View PlanExpand(Planner& planner) {
+  return planner.Input(0).With(planner.Input(0).layout.BroadcastTo(planner.shape()));
+}
+
+Array InterpretExpand(const Reference& reference) {
+  return reference.Tabulate([&](const Index& at) { return reference.Input(0).At(at); });
+}
+
 View PlanReshape(Planner& planner) {
   const View input = planner.Input(0);
   if (auto layout = input.layout.Reshaped(planner.shape())) return input.With(*layout);
@@ -189,6 +238,9 @@ View PlanDiagonals(Planner& planner) {
 
 const Op kReshape{"Reshape", InferReshape, PlanReshape, InterpretReshape};
 const Op kUnsqueeze{"Unsqueeze", InferUnsqueeze, PlanReshape, InterpretReshape};
+const Op kSqueeze{"Squeeze", InferSqueeze, PlanReshape, InterpretReshape};
+const Op kFlatten{"Flatten", InferFlatten, PlanReshape, InterpretReshape};
+const Op kExpand{"Expand", InferExpand, PlanExpand, InterpretExpand};
 const Op kTranspose{"Transpose", InferTranspose, PlanTranspose, InterpretTranspose};
 const Op kSlice{"Slice", InferSlice, PlanSlice, InterpretSlice};
 const Op kDiagonals{"Diagonals", InferDiagonals, PlanDiagonals};

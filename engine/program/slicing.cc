@@ -26,6 +26,8 @@ bool WorksAlongBatch(const Graph& graph, const Node& node) {
     const Ints steps = ValuesOf(graph[node.input(4)].type.contents.value());
     return std::ranges::any_of(steps, [](int64_t step) { return step < 0; });
   }
+  if (node.Is(kGatherND) || node.Is(kScatterND)) return true;
+  if (node.Is(kFlatten)) return false;
   if (rank == 0 || (!node.attributes.contains("axis") && !node.Is(kGather))) {
     return rank == 1 && !node.op->pointwise && !node.Is(kReshape) && !node.Is(kUnsqueeze);
   }
@@ -55,7 +57,9 @@ bool SamplesAreIndependent(const Graph& graph) {
     }
     // The size of the batch may shape a tensor, but may not become a value in one.
     for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
-      if (!node.has(slot) || (slot > 0 && (node.Is(kReshape) || node.Is(kSlice)))) continue;
+      if (!node.has(slot) ||
+          (slot > 0 && (node.Is(kReshape) || node.Is(kSlice) || node.Is(kExpand))))
+        continue;
       if (AnyMentions(graph[node.input(slot)].type.contents.value_or(Dims{}), *batch)) return false;
     }
   }

@@ -48,6 +48,19 @@ Ints Reference::Contents(size_t slot) const {
   return ValuesOf(types_[node_.inputs.at(slot)].contents.value());
 }
 
+Array InterpretEach(const Reference& reference, const std::function<double(double)>& function) {
+  Array array = reference.Input(0);
+  std::ranges::transform(array.values, array.values.begin(), function);
+  return array;
+}
+
+Array InterpretPair(const Reference& reference,
+                    const std::function<double(double, double)>& function) {
+  return reference.Tabulate([&](const Index& at) {
+    return function(reference.Input(0).At(at), reference.Input(1).At(at));
+  });
+}
+
 NamedArrays Interpret(Graph graph, const NamedTensors& inputs) {
   graph.Prune();
   const std::vector<Type> types = graph.TypesAt(graph.SizesOf(inputs));

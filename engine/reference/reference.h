@@ -46,6 +46,11 @@ class Reference {
   const std::vector<Array>& values_;
 };
 
+// A function of each element of the first input, or of each pair that the first two broadcast to.
+Array InterpretEach(const Reference& reference, const std::function<double(double)>& function);
+Array InterpretPair(const Reference& reference,
+                    const std::function<double(double, double)>& function);
+
 using NamedArrays = std::map<std::string, Array>;
 
 // The outputs of a graph that no pass has touched.

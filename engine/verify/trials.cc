@@ -206,7 +206,8 @@ constexpr Trial kTrials[] = {
 std::span<const Trial> Trials() {
   static const std::vector<Trial> all = [] {
     std::vector<Trial> trials(std::begin(kTrials), std::end(kTrials));
-    for (const auto group : {ImageTrials}) std::ranges::copy(group(), std::back_inserter(trials));
+    for (const auto group : {ImageTrials, RowTrials})
+      std::ranges::copy(group(), std::back_inserter(trials));
     return trials;
   }();
   return all;

@@ -17,5 +17,6 @@ std::span<const Trial> Trials();
 
 // The groups that Trials takes from other files.
 std::span<const Trial> ImageTrials();
+std::span<const Trial> RowTrials();
 
 }  // namespace nightbench::engine

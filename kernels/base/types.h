@@ -53,11 +53,26 @@ struct Strided {
 
 // f(x) = clamp(function(x), low, high). The default is the identity. NaN stays NaN.
 struct Activation {
-  enum class Function { kNone, kSigmoid, kSwish };
+  enum class Function {
+    kNone,
+    kSigmoid,
+    kSwish,
+    kTanh,
+    kLeakyRelu,    // alpha * x where x is negative.
+    kHardSigmoid,  // alpha * x + beta, kept within [0, 1].
+    kHardSwish,
+    kGelu,
+    kGeluTanh,
+    kErf,
+    kExp,
+    kSqrt,
+  };
 
   Function function = Function::kNone;
   float low = -kInfinity;
   float high = kInfinity;
+  float alpha = 0;
+  float beta = 0;
 
   bool clamps() const { return low > -kInfinity || high < kInfinity; }
   bool is_identity() const { return function == Function::kNone && !clamps(); }

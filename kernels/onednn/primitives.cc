@@ -81,6 +81,32 @@ std::vector<EltwiseStep> StepsOf(const Activation& activation) {
     case Activation::Function::kSwish:
       steps.push_back({algorithm::eltwise_swish, 1});
       break;
+    case Activation::Function::kTanh:
+      steps.push_back({algorithm::eltwise_tanh});
+      break;
+    case Activation::Function::kLeakyRelu:
+      steps.push_back({algorithm::eltwise_relu, activation.alpha});
+      break;
+    case Activation::Function::kHardSigmoid:
+      steps.push_back({algorithm::eltwise_hardsigmoid, activation.alpha, activation.beta});
+      break;
+    case Activation::Function::kHardSwish:
+      steps.push_back({algorithm::eltwise_hardswish, 1.0F / 6, 0.5F});
+      break;
+    case Activation::Function::kGelu:
+      steps.push_back({algorithm::eltwise_gelu_erf});
+      break;
+    case Activation::Function::kGeluTanh:
+      steps.push_back({algorithm::eltwise_gelu_tanh});
+      break;
+    case Activation::Function::kExp:
+      steps.push_back({algorithm::eltwise_exp});
+      break;
+    case Activation::Function::kSqrt:
+      steps.push_back({algorithm::eltwise_sqrt});
+      break;
+    case Activation::Function::kErf:
+      throw std::logic_error("oneDNN has no erf");
   }
   if (activation.low == 0 && activation.high == kInfinity) {
     steps.push_back({algorithm::eltwise_relu});
@@ -236,6 +262,18 @@ std::optional<Primitive> RmsNorm(const Operand& tensor, float epsilon) {
                              Engine(), kInference, desc, desc, epsilon,
                              Flags::rms_norm | Flags::use_scale, Attributes(), kAllowEmpty),
                          {{DNNL_ARG_SRC, desc}, {DNNL_ARG_SCALE, Vector(tensor.shape.back())}});
+}
+
+std::optional<Primitive> LayerNorm(const Operand& tensor, float epsilon, bool shift) {
+  using Flags = dnnl::normalization_flags;
+  const memory::desc desc = Describe(tensor);
+  Inputs inputs{{DNNL_ARG_SRC, desc}, {DNNL_ARG_SCALE, Vector(tensor.shape.back())}};
+  if (shift) inputs.emplace_back(DNNL_ARG_SHIFT, Vector(tensor.shape.back()));
+  return UnlessReference(dnnl::layer_normalization_forward::primitive_desc(
+                             Engine(), kInference, desc, desc, epsilon,
+                             shift ? Flags::use_scale | Flags::use_shift : Flags::use_scale,
+                             Attributes(), kAllowEmpty),
+                         std::move(inputs));
 }
 
 std::optional<Primitive> Softmax(const Operand& tensor) {

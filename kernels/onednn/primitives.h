@@ -88,6 +88,9 @@ std::optional<Primitive> BatchNorm(const Operand& tensor, float epsilon);
 // Inputs: source, scale. Over the last axis.
 std::optional<Primitive> RmsNorm(const Operand& tensor, float epsilon);
 
+// Inputs: source, scale, then the shift if there is one. Over the last axis.
+std::optional<Primitive> LayerNorm(const Operand& tensor, float epsilon, bool shift);
+
 // Input: source. Over the last axis.
 std::optional<Primitive> Softmax(const Operand& tensor);
 

@@ -1,6 +1,7 @@
 #include "kernels/rows/elementwise.h"
 
 #include <algorithm>
+#include <numbers>
 #include <utility>
 
 #undef HWY_TARGET_INCLUDE
@@ -50,8 +51,65 @@ void ApplyAffine(const Affine& affine, Rows<const float> in, Rows<float> out, in
                                                                                     rows, columns);
 }
 
+// The coefficients go from the highest power down.
+template <class... Rest>
+HWY_INLINE Floats Polynomial(Floats x, float first, Rest... rest) {
+  Floats sum = Splat(first);
+  ((sum = hn::MulAdd(sum, x, Splat(rest))), ...);
+  return sum;
+}
+
+// Near 0 the closed forms of tanh and erf cancel, so their Taylor series take over.
+HWY_INLINE Floats Tanh(Floats x) {
+  const Floats series =
+      Polynomial(hn::Mul(x, x), 62.0F / 2835, -17.0F / 315, 2.0F / 15, -1.0F / 3, 1.0F);
+  const Floats far = hn::Sub(hn::Div(Splat(2), LogisticDivisor(hn::Add(x, x))), Splat(1));
+  return hn::IfThenElse(hn::Lt(hn::Abs(x), Splat(0.3F)), hn::Mul(x, series), far);
+}
+
+// erfc(x) for x >= 0, to within 3e-7: formula 7.1.26 of Abramowitz and Stegun.
+HWY_INLINE Floats ErfcOfPositive(Floats x) {
+  const Floats t = hn::Div(Splat(1), hn::MulAdd(x, Splat(0.3275911F), Splat(1)));
+  const Floats sum =
+      Polynomial(t, 1.061405429F, -1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F);
+  return hn::Mul(hn::Mul(sum, t), ExpOfNegative(hn::Neg(hn::Mul(x, x))));
+}
+
+HWY_INLINE Floats Erf(Floats x) {
+  const Floats series = Polynomial(hn::Mul(x, x), 1.0F / 216, -1.0F / 42, 0.1F, -1.0F / 3, 1.0F);
+  const Floats near = hn::Mul(hn::Mul(x, Splat(2 * std::numbers::inv_sqrtpi_v<float>)), series);
+  const Floats far = hn::CopySignToAbs(hn::Sub(Splat(1), ErfcOfPositive(hn::Abs(x))), x);
+  return hn::IfThenElse(hn::Lt(hn::Abs(x), Splat(0.4F)), near, far);
+}
+
+HWY_INLINE Floats Gelu(Floats x) {
+  const Floats scaled = hn::Mul(hn::Abs(x), Splat(std::numbers::sqrt2_v<float> / 2));
+  const Floats tail = hn::Mul(ErfcOfPositive(scaled), Splat(0.5F));
+  return hn::Mul(x, hn::IfThenElse(hn::Lt(x, Splat(0)), tail, hn::Sub(Splat(1), tail)));
+}
+
+// (1 + tanh(u)) / 2 is the logistic function of 2u.
+HWY_INLINE Floats GeluTanh(Floats x) {
+  constexpr float kSlope = 2 * std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
+  return hn::Div(
+      x, LogisticDivisor(hn::Mul(x, Polynomial(hn::Mul(x, x), 0.044715F * kSlope, kSlope))));
+}
+
+// As a square, so that it reaches both ends of float32's range.
+HWY_INLINE Floats Exp(Floats x) {
+  const SplitExp half = SplitExpOf<1>(Clamp(hn::Mul(x, Splat(0.5F)), Splat(-80), Splat(80)));
+  const Floats root = hn::Mul(half.fraction, half.power_of_two);
+  return hn::Mul(root, root);
+}
+
+HWY_INLINE Floats HardSigmoid(Floats x, float alpha, float beta) {
+  return Clamp(Polynomial(x, alpha, beta), Splat(0), Splat(1));
+}
+
 void Activate(const Activation& activation, Rows<const float> in, Rows<float> out, int64_t rows,
               int64_t columns) {
+  const float alpha = activation.alpha;
+  const float beta = activation.beta;
   const auto map = [&](auto function) {
     MapRows(in, out, rows, columns, function);
     in = out;
@@ -64,6 +122,35 @@ void Activate(const Activation& activation, Rows<const float> in, Rows<float> ou
       break;
     case Activation::Function::kSwish:
       map([](Floats x) HWY_ATTR { return hn::Div(x, LogisticDivisor(x)); });
+      break;
+    case Activation::Function::kTanh:
+      map([](Floats x) HWY_ATTR { return Tanh(x); });
+      break;
+    case Activation::Function::kLeakyRelu:
+      map([alpha](Floats x) HWY_ATTR {
+        return hn::IfThenElse(hn::Lt(x, Splat(0)), hn::Mul(x, Splat(alpha)), x);
+      });
+      break;
+    case Activation::Function::kHardSigmoid:
+      map([alpha, beta](Floats x) HWY_ATTR { return HardSigmoid(x, alpha, beta); });
+      break;
+    case Activation::Function::kHardSwish:
+      map([](Floats x) HWY_ATTR { return hn::Mul(x, HardSigmoid(x, 1.0F / 6, 0.5F)); });
+      break;
+    case Activation::Function::kGelu:
+      map([](Floats x) HWY_ATTR { return Gelu(x); });
+      break;
+    case Activation::Function::kGeluTanh:
+      map([](Floats x) HWY_ATTR { return GeluTanh(x); });
+      break;
+    case Activation::Function::kErf:
+      map([](Floats x) HWY_ATTR { return Erf(x); });
+      break;
+    case Activation::Function::kExp:
+      map([](Floats x) HWY_ATTR { return Exp(x); });
+      break;
+    case Activation::Function::kSqrt:
+      map([](Floats x) HWY_ATTR { return hn::Sqrt(x); });
       break;
   }
   if (activation.clamps() || in.data != out.data) {

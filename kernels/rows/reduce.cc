@@ -62,6 +62,25 @@ void RmsNorm(Rows<const float> in, const float* scale, float epsilon, Rows<float
   }
 }
 
+float SumOfRow(const float* row, int64_t count) {
+  const auto add = [](Floats a, Floats b) HWY_ATTR { return hn::Add(a, b); };
+  return hn::ReduceSum(FloatTag(), FoldRow(row, count, Splat(0), add, add));
+}
+
+void LayerNorm(Rows<const float> in, const float* scale, const float* shift, float epsilon,
+               Rows<float> out, int64_t rows, int64_t columns) {
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* from = in[row];
+    float* to = out[row];
+    const Floats mean = Splat(SumOfRow(from, columns) / columns);
+    FillRow(to, columns, [&](int64_t at) HWY_ATTR { return hn::Sub(Read(from + at), mean); });
+    RmsNorm(out.From(row), scale, epsilon, out.From(row), 1, columns);
+    if (shift == nullptr) continue;
+    FillRow(to, columns,
+            [&](int64_t at) HWY_ATTR { return hn::Add(Read(to + at), Read(shift + at)); });
+  }
+}
+
 float AdvanceSoftmax(RunningSoftmax& softmax, const float* in, float* out, int64_t count) {
   const auto larger = [](Floats a, Floats b) HWY_ATTR { return hn::Max(a, b); };
   const Floats max =
@@ -91,6 +110,8 @@ namespace nightbench::kernels {
 
 HWY_EXPORT(MeanOfColumns);
 HWY_EXPORT(RmsNorm);
+HWY_EXPORT(LayerNorm);
+HWY_EXPORT(SumOfRow);
 HWY_EXPORT(AdvanceSoftmax);
 HWY_EXPORT(ScaleRow);
 
@@ -101,6 +122,15 @@ void MeanOfColumns(Rows<const float> in, int64_t rows, int64_t columns, float* o
 void RmsNorm(Rows<const float> in, const float* scale, float epsilon, Rows<float> out, int64_t rows,
              int64_t columns) {
   HWY_DYNAMIC_DISPATCH(RmsNorm)(in, scale, epsilon, out, rows, columns);
+}
+
+void LayerNorm(Rows<const float> in, const float* scale, const float* shift, float epsilon,
+               Rows<float> out, int64_t rows, int64_t columns) {
+  HWY_DYNAMIC_DISPATCH(LayerNorm)(in, scale, shift, epsilon, out, rows, columns);
+}
+
+float SumOfRow(const float* row, int64_t count) {
+  return HWY_DYNAMIC_DISPATCH(SumOfRow)(row, count);
 }
 
 float AdvanceSoftmax(RunningSoftmax& softmax, const float* in, float* out, int64_t count) {

@@ -11,6 +11,12 @@ void MeanOfColumns(Rows<const float> in, int64_t rows, int64_t columns, float* o
 void RmsNorm(Rows<const float> in, const float* scale, float epsilon, Rows<float> out, int64_t rows,
              int64_t columns);
 
+// The same for each row less its mean, plus `shift` (one for each column) unless that is null.
+void LayerNorm(Rows<const float> in, const float* scale, const float* shift, float epsilon,
+               Rows<float> out, int64_t rows, int64_t columns);
+
+float SumOfRow(const float* row, int64_t count);
+
 // The softmax of a row that is seen in pieces.
 struct RunningSoftmax {
   float max = std::numeric_limits<float>::lowest();
