@@ -1,5 +1,5 @@
 find_package(hwy 1.4 REQUIRED GLOBAL)
-find_package(dnnl 3.11 REQUIRED)
+find_package(dnnl 3.11 REQUIRED GLOBAL)
 find_package(OpenMP REQUIRED)
 
 nightbench_sources(sources .)

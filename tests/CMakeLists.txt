@@ -4,3 +4,4 @@ include(GoogleTest)
 
 add_subdirectory(engine)
 add_subdirectory(harness)
+add_subdirectory(benchmarks)

@@ -143,7 +143,7 @@ Sizes Graph::SizesOf(const NamedTensors& inputs) const {
                     : input.type.shape[axis] == size;
     }
     if (!fits) {
-      throw InvalidModel(fmt::format("input {} is {} {}, but must be {} {}", input.name,
+      throw InvalidModel(fmt::format("input {} is {} {}, but must be {} {::}", input.name,
                                      tensor.dtype, tensor.shape(), input.type.dtype,
                                      WithSizes(input, sizes).type.shape));
     }

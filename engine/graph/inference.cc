@@ -28,9 +28,9 @@ void Inference::Require(bool condition, std::string_view otherwise) const {
 }
 
 void Inference::Fail(std::string_view reason) const {
-  std::vector<Dims> shapes;
+  std::vector<std::string> shapes;
   for (const NodeId input : node_.inputs) {
-    if (input != kAbsent) shapes.push_back(type_of_(input).shape);
+    if (input != kAbsent) shapes.push_back(fmt::format("{::}", type_of_(input).shape));
   }
   throw InvalidModel(fmt::format("{} node {} with input shapes {}: {}", node_.op->name, node_.name,
                                  fmt::join(shapes, ", "), reason));

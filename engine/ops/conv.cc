@@ -78,8 +78,7 @@ View PlanConv(Planner& planner) {
   const Order order = ChannelsLast(4);
   const View source = planner.Matrix(image, order);
   // Each pixel starts on a vector, so that no access straddles two cache lines.
-  View output = planner.Allocate(DType::kFloat32,
-                                 Layout::Dense(planner.shape(), order, kernels::VectorLanes()));
+  View output = AllocateProduct(planner, order, kernels::VectorLanes());
   if (IsDepthwise(node, weights)) {
     EmitDepthwise(planner, window, source, planner.Matrix(output, order));
     return output;

@@ -47,11 +47,12 @@ View PlanLinear(Planner& planner) {
   };
   View source = rows_of(planner.Input(kSource));
   const View residual = rows_of(planner.Input(kResidual));
-  View output = planner.Allocate(DType::kFloat32, Layout::Dense(planner.shape()));
   if (!on_onednn) {
+    View output = AllocateProduct(planner, RowMajor(std::ssize(planner.shape())), 1);
     EmitProduct(planner, {source, residual, rows_of(output)});
     return output;
   }
+  View output = planner.Allocate(DType::kFloat32, Layout::Dense(planner.shape()));
   source = InProductPrecision(planner, source);
   EmitWeighted(planner,
                kernels::onednn::Linear(OperandOf(source), WeightsOperand(planner),

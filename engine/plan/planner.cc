@@ -119,6 +119,10 @@ void Planner::Record(int64_t first_step, double flops) {
   plan_.nodes.push_back({node().name, std::string(node().op->name), shape_, flops, steps});
 }
 
+bool Planner::IsOutput() const {
+  return std::ranges::count(graph_.outputs(), id_, &Output::value) > 0;
+}
+
 View Planner::Input(size_t slot) const {
   return node().has(slot) ? views_[node().input(slot)] : View{};
 }

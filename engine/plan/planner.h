@@ -41,6 +41,8 @@ class Planner {
   const Node& node() const { return graph_[id_]; }
   const Shape& shape() const { return shape_; }
   DType dtype() const { return types_[id_].dtype; }
+  // Whether the node's result leaves the graph, which takes a copy unless it is row-major.
+  bool IsOutput() const;
   // An absent view for an absent input.
   View Input(size_t slot) const;
   // The elements of an input that follows from shapes alone.

@@ -15,6 +15,7 @@ constexpr double kAmpKernelLimit = 2e-2;
 
 std::vector<TrialResult> RunTrial(const Trial& trial, uint64_t seeds) {
   std::vector<TrialResult> results;
+  if (trial.is_large) seeds = kernels::CeilDiv(static_cast<int64_t>(seeds), 5);
   for (uint64_t seed = 0; seed < seeds; ++seed) {
     Sketch sketch(seed);
     sketch.Output(trial.draw(sketch));

@@ -55,6 +55,17 @@ NodeId Linear(Sketch& s) {
   return MaybeActivate(s, MaybeAddInput(s, x));
 }
 
+// Large enough for one or two levels of Strassen, with rows and columns left over.
+NodeId LargeLinear(Sketch& s) {
+  const int64_t scale = s.Pick(1, 2);
+  const int64_t depth = 256 * scale + 4 * s.Pick(0, 9);
+  const int64_t columns = 256 * scale + s.Pick(0, 70);
+  const NodeId weights = s.Weights({depth, columns}, {0, 1 / std::sqrt(static_cast<float>(depth))});
+  const NodeId x = s.Apply(kMatMul, {s.Input({1, 384 * scale + s.Pick(0, 30), depth}), weights});
+  return MaybeActivate(s,
+                       MaybeAddInput(s, s.Flip() ? s.Apply(kAdd, {x, s.Weights({columns})}) : x));
+}
+
 NodeId BatchedMatMul(Sketch& s) {
   const int64_t batch = s.Pick(1, 3);
   const int64_t depth = s.Pick(2, 40);
@@ -186,6 +197,7 @@ NodeId Movement(Sketch& s) {
 
 constexpr Trial kTrials[] = {
     {"linear", Linear},
+    {"large_linear", LargeLinear, true},
     {"batched_matmul", BatchedMatMul},
     {"convolution", Convolution},
     {"depthwise", Depthwise},

@@ -11,6 +11,8 @@ struct Trial {
   std::string_view name;
   // Returns the result.
   NodeId (*draw)(Sketch&);
+  // It takes a tenth of a second, and so gets a few seeds only.
+  bool is_large = false;
 };
 
 std::span<const Trial> Trials();

@@ -21,6 +21,17 @@ struct Product {
   Rows<const float> addend{};   // Indexed as b's columns are. May be c itself.
   int64_t addend_columns = 0;   // Columns from here on have no addend.
   Activation activation{};
+
+  // The same product, over some of its rows and columns.
+  Product Part(Range some_rows, Range some_columns) const {
+    Product part = *this;
+    part.a = a.From(some_rows.begin);
+    part.c = c.From(some_rows.begin, some_columns.begin - columns.begin);
+    part.rows = some_rows.size();
+    part.columns = some_columns;
+    part.addend = addend.From(some_rows.begin);
+    return part;
+  }
 };
 
 // The one matrix product behind matmul, convolution and attention.

@@ -9,12 +9,10 @@
 #define HWY_TARGET_INCLUDE "kernels/gemm/pack.cc"
 #include <hwy/foreach_target.h>  // Must precede highway.h.
 
-#include "kernels/base/vector-inl.h"
+#include "kernels/gemm/microkernel-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace nightbench::kernels::HWY_NAMESPACE {
-
-constexpr int64_t kPanelColumns = 2 * kLanes;
 
 void PackPanel(Strided<const float> from, int64_t depth, int64_t columns, bool bf16, float* to) {
   constexpr int64_t kBand = 64;

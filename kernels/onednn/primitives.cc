@@ -244,7 +244,7 @@ std::optional<Primitive> BatchNorm(const Operand& tensor, float epsilon) {
   using Flags = dnnl::normalization_flags;
   const memory::desc desc = Describe(tensor);
   const memory::desc channels = Vector(tensor.shape[1]);
-  return UnlessReference(
+  std::optional<Primitive> primitive = UnlessReference(
       dnnl::batch_normalization_forward::primitive_desc(
           Engine(), kInference, desc, desc, epsilon,
           Flags::use_global_stats | Flags::use_scale | Flags::use_shift, Attributes(), kAllowEmpty),
@@ -253,6 +253,9 @@ std::optional<Primitive> BatchNorm(const Operand& tensor, float epsilon) {
        {DNNL_ARG_SHIFT, channels},
        {DNNL_ARG_MEAN, channels},
        {DNNL_ARG_VARIANCE, channels}});
+  // For ragged channels oneDNN drops to SSE or to plain C++, either of which takes thrice the time.
+  if (primitive && !primitive->implementation().starts_with("bnorm_jit")) primitive.reset();
+  return primitive;
 }
 
 std::optional<Primitive> RmsNorm(const Operand& tensor, float epsilon) {

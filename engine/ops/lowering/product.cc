@@ -1,9 +1,11 @@
 #include "engine/ops/lowering/product.h"
 
+#include <fmt/format.h>
+
 #include "engine/ops/lowering/rowwise.h"
 #include "engine/ops/ops.h"
 #include "kernels/base/cpu.h"
-#include "kernels/gemm/gemm.h"
+#include "kernels/gemm/strassen.h"
 #include "kernels/image/patches.h"
 #include "kernels/rows/elementwise.h"
 
@@ -34,14 +36,17 @@ class ProductStep {
               planner.options().threads),
         transforms_(scale_ || input_clamp_.clamps() || layout_.bf16()),
         staged_stride_(RoundUp(layout_.depth() + kernels::VectorLanes(), 16)),
-        chunk_rows_(ChunkRows()) {}
+        chunk_rows_(ChunkRows()),
+        strassen_levels_(StrassenLevels(planner.options().threads)) {}
 
   Step AsStep() const {
-    return {HighwayImplementation(operands_.window ? "patches+gemm" : "gemm"),
+    const std::string product =
+        strassen_levels_ > 0 ? fmt::format("strassen{}", strassen_levels_) : "gemm";
+    return {HighwayImplementation(operands_.window ? "patches+" + product : product),
             {operands_.source, weights_, bias_, scale_, operands_.residual},
             operands_.output,
             *this,
-            stages() ? chunk_rows_ * staged_stride_ * int64_t{sizeof(float)} : 0};
+            staged_bytes() + (strassen_levels_ > 0 ? kernels::StrassenScratchBytes() : 0)};
   }
 
   void operator()(const Frame& frame, Part part) const {
@@ -63,29 +68,48 @@ class ProductStep {
   // Whether rows of the source pass through scratch memory on their way to the product.
   bool stages() const { return operands_.window || transforms_; }
 
+  int64_t staged_bytes() const {
+    return stages() ? chunk_rows_ * staged_stride_ * int64_t{sizeof(float)} : 0;
+  }
+
   // Staged rows stay in the first-level cache if the weights fit in the second. Otherwise each
   // chunk streams all the weights again, so it has to be long.
   int64_t ChunkRows() const {
     if (!stages()) return RoundUp(rows_, kTileRows);
     const bool weights_fit = layout_.bytes() <= kernels::CacheBytes() / 2;
-    const int64_t floats = weights_fit ? 4 << 10 : 1 << 20;
+    const int64_t floats = weights_fit ? 4 << 10 : 3 << 20;
     return RoundUp(std::min(rows_, std::max(floats / staged_stride_, 2 * kTileRows)), kTileRows);
+  }
+
+  // For the size of one thread's product.
+  int StrassenLevels(int threads) const {
+    const View& residual = operands_.residual;
+    if (residual && residual.shape() != operands_.output.shape()) return 0;
+    const Part first{0, threads};
+    return kernels::StrassenLevels(std::min(chunk_rows_, grid_.RowsOf(first).size()),
+                                   std::min(layout_.columns(), grid_.ColumnsOf(first).size()),
+                                   layout_.depth());
   }
 
   void Multiply(const Frame& frame, Range rows, int64_t group, Range columns) const {
     const int64_t first = group * layout_.columns();
     const View& residual = operands_.residual;
-    kernels::Gemm(layout_,
-                  {.a = Stage(frame, rows, group),
-                   .b = frame.Data<std::byte>(weights_) + group * layout_.bytes(),
-                   .c = frame.Rows(operands_.output).From(rows.begin, first + columns.begin),
-                   .rows = rows.size(),
-                   .columns = columns,
-                   .depth = layout_.depth(),
-                   .bias = bias_ ? frame.Data(bias_) + first : nullptr,
-                   .addend = frame.Rows(residual).From(rows.begin, first),
-                   .addend_columns = residual ? residual.shape()[1] - first : 0,
-                   .activation = activation_});
+    const kernels::Product product{
+        .a = Stage(frame, rows, group),
+        .b = frame.Data<std::byte>(weights_) + group * layout_.bytes(),
+        .c = frame.Rows(operands_.output).From(rows.begin, first + columns.begin),
+        .rows = rows.size(),
+        .columns = columns,
+        .depth = layout_.depth(),
+        .bias = bias_ ? frame.Data(bias_) + first : nullptr,
+        .addend = frame.Rows(residual).From(rows.begin, first),
+        .addend_columns = residual ? residual.shape()[1] - first : 0,
+        .activation = activation_};
+    if (strassen_levels_ > 0) {
+      kernels::Strassen(layout_, product, strassen_levels_, frame.scratch + staged_bytes());
+    } else {
+      kernels::Gemm(layout_, product);
+    }
   }
 
   Rows<const float> Stage(const Frame& frame, Range rows, int64_t group) const {
@@ -128,6 +152,7 @@ class ProductStep {
   bool transforms_;
   int64_t staged_stride_;
   int64_t chunk_rows_;
+  int strassen_levels_;
 };
 
 }  // namespace
@@ -162,6 +187,13 @@ Packing ProductPacking(const Layout& weights, int64_t groups, bool bf16) {
     }
   };
   return {groups * layout.bytes(), pack};
+}
+
+View AllocateProduct(Planner& planner, const Order& order, int64_t alignment) {
+  const int64_t columns = planner.shape()[order.back()];
+  const bool aliases = columns % 256 == 0 && !planner.IsOutput();
+  return planner.Allocate(
+      DType::kFloat32, Layout::Dense(planner.shape(), order, aliases ? columns + 16 : alignment));
 }
 
 void EmitProduct(Planner& planner, const ProductOperands& operands) {

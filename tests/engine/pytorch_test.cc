@@ -1,0 +1,138 @@
+// The built-in models against timm, torchvision and transformers, on the same weights and inputs.
+// With NIGHTBENCH_PYTHON the whole outputs are compared, and NIGHTBENCH_RECORD=1 then stores a
+// slice of PyTorch's in recorded/. Those slices guard the models where there is no Python.
+#include <fmt/ranges.h>
+
+#include <fstream>
+
+#include "engine/program/program.h"
+#include "engine/verify/error.h"
+#include "models/builtin/builtin.h"
+#include "models/inputs.h"
+#include "tests/engine/support.h"
+
+namespace nightbench::models {
+namespace {
+
+using namespace engine;
+using nlohmann::json;
+
+struct Comparison {
+  std::string model;
+  Sizes sizes;
+  // A real checkpoint on Hugging Face, if there is one to try.
+  std::string checkpoint{};
+};
+
+void PrintTo(const Comparison& comparison, std::ostream* out) { *out << comparison.model; }
+
+const Comparison kComparisons[] = {
+    {"rexnet_100", {{kBatch, 2}, {"height", 224}, {"width", 224}}},
+    // Long enough for every bucket of the position bias.
+    {"T5Small", {{kBatch, 1}, {kSeq, 150}, {"decoder_seq", 135}}, "google-t5/t5-small"},
+};
+
+// Seeded weights that remember what they gave out.
+class KeptWeights : public SeededWeights {
+ public:
+  Tensor Get(const WeightRequest& request) override {
+    return kept[request.name] = SeededWeights::Get(request);
+  }
+  NamedTensors kept;
+};
+
+// Elements from all over the output, at a stride that shares no factor with its sizes.
+std::vector<float> SliceOf(const Tensor& output) {
+  std::vector<float> slice(128);
+  for (size_t i = 0; i < slice.size(); ++i)
+    slice[i] = output.At<float>(i * 1000003 % output.elements());
+  return slice;
+}
+
+class AgainstPyTorch : public ::testing::TestWithParam<Comparison> {
+ protected:
+  // Expects every native backend's output, seen through `view`, to match.
+  static void ExpectNativeBackendsGive(
+      const Tensor& expected, const Graph& graph, const NamedTensors& inputs,
+      const std::function<Tensor(const Tensor&)>& view = std::identity()) {
+    for (const Backend backend : {Backend::kEager, Backend::kCompiled, Backend::kOneDnn}) {
+      const Tensor output =
+          Program(graph, graph.SizesOf(inputs), {backend}).Run(inputs).at("output");
+      const double error =
+          RelativeError({{"output", view(output)}}, NamedTensors{{"output", expected}});
+      EXPECT_LT(error, kFp32Limit) << "backend " << static_cast<int>(backend);
+      fmt::print("error of backend {}: {:.1e}\n", static_cast<int>(backend), error);
+    }
+  }
+
+  Tensor RunPyTorch(const std::string& weights, const NamedTensors& inputs) const {
+    WriteSafetensors(scratch_ / "inputs", inputs);
+    const json load{{"model", model_.name},
+                    {"backend", "torch-eager"},
+                    {"weights", weights},
+                    {"inputs", scratch_ / "inputs"}};
+    for (const json& reply : testing::AskWorker(
+             {{{"op", "load"}, {"protocol", 1}, {"case", load}},
+              {{"op", "save_outputs"}, {"path", scratch_ / "outputs"}}},
+             fmt::format("'{}' '{}/scripts/python_worker'", python_, NIGHTBENCH_SOURCE_DIR))) {
+      EXPECT_EQ(reply["ok"], true) << reply["error"];
+    }
+    return SafetensorsFile(scratch_ / "outputs").Read("output");
+  }
+
+  const Model& model_ = *FindBuiltin(GetParam().model);
+  const NamedTensors inputs_ = SeededInputs(model_, GetParam().sizes);
+  const std::string recording_ =
+      NIGHTBENCH_SOURCE_DIR "/tests/engine/recorded/" + model_.name + ".json";
+  const char* python_ = std::getenv("NIGHTBENCH_PYTHON");
+  testing::Scratch scratch_;
+};
+
+TEST_P(AgainstPyTorch, SeededWeightsGiveTheRecordedSlice) {
+  const auto recorded = json::parse(std::ifstream(recording_)).get<std::vector<float>>();
+  SeededWeights weights;
+  ExpectNativeBackendsGive(
+      Tensor::Of({std::ssize(recorded)}, recorded), BuildGraph(model_, weights).graph, inputs_,
+      [&](const Tensor& output) { return Tensor::Of({std::ssize(recorded)}, SliceOf(output)); });
+}
+
+TEST_P(AgainstPyTorch, SeededWeightsGiveTheSameOutput) {
+  if (python_ == nullptr) GTEST_SKIP() << "NIGHTBENCH_PYTHON is not set";
+  KeptWeights weights;
+  const Graph graph = BuildGraph(model_, weights).graph;
+  WriteSafetensors(scratch_ / "weights", weights.kept);
+  const Tensor expected = RunPyTorch(scratch_ / "weights", inputs_);
+  ExpectNativeBackendsGive(expected, graph, inputs_);
+  if (std::getenv("NIGHTBENCH_RECORD") != nullptr) {
+    std::ofstream(recording_) << fmt::format("[{}]\n", fmt::join(SliceOf(expected), ", "));
+  }
+}
+
+class RealCheckpoint : public AgainstPyTorch {};
+
+TEST_P(RealCheckpoint, GivesTheSameOutputAtTheDefaultSize) {
+  if (python_ == nullptr) GTEST_SKIP() << "NIGHTBENCH_PYTHON is not set";
+  const testing::Outcome download = testing::Shell(fmt::format(
+      R"py('{}' -c 'import huggingface_hub as hub; print(hub.hf_hub_download("{}", "model.safetensors"), end="")')py",
+      python_, GetParam().checkpoint));
+  if (download.status != 0) GTEST_SKIP() << GetParam().checkpoint << " cannot be downloaded";
+  const NamedTensors inputs = SeededInputs(model_, NominalSizes(model_, 1, std::nullopt));
+  CheckpointWeights weights(download.output);
+  ExpectNativeBackendsGive(RunPyTorch(download.output, inputs), BuildGraph(model_, weights).graph,
+                           inputs);
+}
+
+std::vector<Comparison> WithCheckpoints() {
+  std::vector<Comparison> comparisons(std::begin(kComparisons), std::end(kComparisons));
+  std::erase_if(comparisons,
+                [](const Comparison& comparison) { return comparison.checkpoint.empty(); });
+  return comparisons;
+}
+
+INSTANTIATE_TEST_SUITE_P(Models, AgainstPyTorch, ::testing::ValuesIn(kComparisons),
+                         ::testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Models, RealCheckpoint, ::testing::ValuesIn(WithCheckpoints()),
+                         ::testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace nightbench::models
