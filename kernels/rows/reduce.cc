@@ -74,7 +74,7 @@ void LayerNorm(Rows<const float> in, const float* scale, const float* shift, flo
     float* to = out[row];
     const Floats mean = Splat(SumOfRow(from, columns) / columns);
     FillRow(to, columns, [&](int64_t at) HWY_ATTR { return hn::Sub(Read(from + at), mean); });
-    RmsNorm(out.From(row), scale, epsilon, out.From(row), 1, columns);
+    HWY_NAMESPACE::RmsNorm(out.From(row), scale, epsilon, out.From(row), 1, columns);
     if (shift == nullptr) continue;
     FillRow(to, columns,
             [&](int64_t at) HWY_ATTR { return hn::Add(Read(to + at), Read(shift + at)); });
