@@ -31,6 +31,8 @@ struct Op {
   std::optional<Packing> (*packing)(const Node&, size_t slot, const Layout&, bool bf16) = nullptr;
   // Each output element depends only on the input elements that broadcast to it.
   bool pointwise = false;
+  // The output is the inputs side by side along `axis`, so they can be computed in place.
+  bool joins = false;
 };
 
 extern const Op kInput;

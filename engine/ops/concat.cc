@@ -30,16 +30,39 @@ Type InferConcat(Inference& inference) {
   return type;
 }
 
+View SliceFor(const View& joined, int64_t axis, int64_t start, const View& input) {
+  return joined.With(joined.layout.Sliced(axis, start, input.shape()[axis]));
+}
+
+bool IsSameMemory(const View& a, const View& b) {
+  return a.buffer == b.buffer && a.layout.offset == b.layout.offset &&
+         a.layout.strides == b.layout.strides;
+}
+
 View PlanConcat(Planner& planner) {
   const int64_t axis = AxisOf(planner.node());
-  View output = planner.Allocate(planner.dtype(),
-                                 Layout::Dense(planner.shape(), planner.Input(0).layout.order()));
-  int64_t start = 0;
-  for (size_t slot = 0; slot < planner.node().inputs.size(); ++slot) {
-    const View input = planner.Input(slot);
-    planner.Copy(input, output.With(output.layout.Sliced(axis, start, input.shape()[axis])));
-    start += input.shape()[axis];
+  // Gives each input that does not lie at its place in `joined` yet, with that place.
+  const auto misplaced = [&](const View& joined) {
+    std::vector<std::pair<View, View>> moves;
+    int64_t start = 0;
+    for (size_t slot = 0; slot < planner.node().inputs.size(); ++slot) {
+      const View input = planner.Input(slot);
+      const View place = SliceFor(joined, axis, start, input);
+      if (!IsSameMemory(input, place)) moves.emplace_back(input, place);
+      start += input.shape()[axis];
+    }
+    return moves;
+  };
+
+  View output = planner.JoinedResult();
+  if (!output) {
+    // The inputs may lie side by side already, as the start of a longer concatenation.
+    output = planner.Input(0);
+    output.layout.shape = planner.shape();
+    if (misplaced(output).empty()) return output;
+    output = planner.AllocateResult(planner.Input(0).layout.order(), 1);
   }
+  for (const auto& [input, place] : misplaced(output)) planner.Copy(input, place);
   return output;
 }
 
@@ -55,6 +78,10 @@ Array InterpretConcat(const Reference& reference) {
 
 }  // namespace
 
-const Op kConcat{"Concat", InferConcat, PlanConcat, InterpretConcat};
+const Op kConcat{.name = "Concat",
+                 .infer = InferConcat,
+                 .plan = PlanConcat,
+                 .reference = InterpretConcat,
+                 .joins = true};
 
 }  // namespace nightbench::engine

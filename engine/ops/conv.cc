@@ -1,12 +1,13 @@
 #include "engine/ops/conv.h"
 
 #include "engine/ops/lowering/depthwise.h"
+#include "engine/ops/lowering/image.h"
 #include "engine/ops/lowering/onednn.h"
 #include "engine/ops/lowering/product.h"
+#include "engine/ops/lowering/winograd.h"
 #include "engine/ops/ops.h"
 #include "engine/ops/window.h"
 #include "engine/reference/reference.h"
-#include "kernels/base/cpu.h"
 
 namespace nightbench::engine {
 namespace {
@@ -43,14 +44,16 @@ double CountFlops(const Inference& inference, const Type& output) {
     return 2.0 * Elements(ValuesOf(inference.Floats(slot))) *
            (image[0] * image[2] * image[3]).value();
   };
-  return flops(kWeights, output.shape) + (inference.node().has(kExpandWeights)
-                                              ? flops(kExpandWeights, inference.Floats(kSource))
-                                              : 0);
+  const Node& node = inference.node();
+  return flops(kWeights, output.shape) / node.Get<int64_t>(kMergedGroups, 1) +
+         (node.has(kExpandWeights) ? flops(kExpandWeights, inference.Floats(kSource)) : 0);
 }
 
 std::optional<Packing> PackingOf(const Node& node, size_t slot, const Layout& weights, bool bf16) {
   if (slot != kWeights && slot != kExpandWeights) return std::nullopt;
   if (slot == kWeights && IsDepthwise(node, weights.shape)) return DepthwisePacking(weights, bf16);
+  if (const auto side = node.Get<int64_t>(kWinogradSide); side > 0)
+    return WinogradPacking(weights, side, GroupsOf(node), bf16);
   return ProductPacking(weights.Permuted({2, 3, 1, 0}), slot == kWeights ? GroupsOf(node) : 1,
                         bf16);
 }
@@ -77,19 +80,24 @@ View PlanConv(Planner& planner) {
 
   const Order order = ChannelsLast(4);
   const View source = planner.Matrix(image, order);
-  // Each pixel starts on a vector, so that no access straddles two cache lines.
-  View output = AllocateProduct(planner, order, kernels::VectorLanes());
+  View output = AllocateImages(planner);
   if (IsDepthwise(node, weights)) {
     EmitDepthwise(planner, window, source, planner.Matrix(output, order));
     return output;
   }
   const View residual = planner.Input(kResidual);
-  EmitProduct(planner, {.source = source,
-                        .residual = residual ? planner.Matrix(residual, order) : View{},
-                        .output = planner.Matrix(output, order),
-                        .window = window.is_pointwise() ? std::nullopt : std::optional(window),
-                        .samples = planner.shape()[0],
-                        .groups = GroupsOf(node)});
+  const ProductOperands operands{
+      .source = source,
+      .residual = residual ? planner.Matrix(residual, order) : View{},
+      .output = planner.Matrix(output, order),
+      .window = window.is_pointwise() ? std::nullopt : std::optional(window),
+      .samples = planner.shape()[0],
+      .groups = GroupsOf(node)};
+  if (const auto side = node.Get<int64_t>(kWinogradSide); side > 0) {
+    EmitWinograd(planner, side, operands);
+  } else {
+    EmitProduct(planner, operands);
+  }
   return output;
 }
 

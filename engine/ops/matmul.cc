@@ -48,7 +48,7 @@ View PlanLinear(Planner& planner) {
   View source = rows_of(planner.Input(kSource));
   const View residual = rows_of(planner.Input(kResidual));
   if (!on_onednn) {
-    View output = AllocateProduct(planner, RowMajor(std::ssize(planner.shape())), 1);
+    View output = planner.AllocateResult(RowMajor(std::ssize(planner.shape())), 1);
     EmitProduct(planner, {source, residual, rows_of(output)});
     return output;
   }

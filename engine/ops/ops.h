@@ -51,13 +51,15 @@ extern const Op kDiagonals;
 
 // Inputs of Conv, MatMul and ExpandDepthwise. Passes fill the slots that ONNX does not have, and
 // set the attributes below, to give
-//   activation(product(input_activation(source * input_scale), weights) + bias + residual).
+//   activation(product(input_activation(source * input_scale + input_shift), weights) + bias +
+//   residual).
 enum ProductSlot : size_t {
   kSource,
   kWeights,
   kBias,
   kResidual,    // May have fewer channels than the output: it is added to the first ones.
-  kInputScale,  // One factor for each channel of each sample.
+  kInputScale,  // One for each channel, of each sample or of all.
+  kInputShift,  // One for each channel.
   kExpandWeights,
   kExpandBias,
 };
@@ -65,5 +67,9 @@ enum ProductSlot : size_t {
 inline constexpr const char* kActivation = "activation";
 inline constexpr const char* kInputActivation = "input_activation";  // Only a clamp.
 inline constexpr const char* kExpandActivation = "expand_activation";
+// The side of a Conv's Winograd tiles.
+inline constexpr const char* kWinogradSide = "winograd_side";
+// How many of the model's groups each of a Conv's groups holds, with zeros between them.
+inline constexpr const char* kMergedGroups = "merged_groups";
 
 }  // namespace nightbench::engine

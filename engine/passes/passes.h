@@ -27,14 +27,26 @@ int FusePartialResidual(Graph& graph);
 // Applies an activation in the product before it.
 int FuseActivation(Graph& graph);
 
-// Applies a squeeze-excite gate, and a clamp after it, where a pointwise convolution reads.
+// Applies a clamp where a pointwise or depthwise convolution reads.
+int FuseInputClamp(Graph& graph);
+
+// Applies a squeeze-excite gate where a pointwise convolution reads.
 int FuseInputScale(Graph& graph);
+
+// Applies a batch norm where a pointwise convolution reads.
+int FuseInputNorm(Graph& graph);
 
 // softmax(q * k + bias) * v becomes one node, with no score matrix.
 int FuseAttention(Graph& graph);
 
 // A pointwise convolution and the depthwise one after it become one node.
 int FuseExpandDepthwise(Graph& graph);
+
+// Joins groups of a convolution that are narrower than a panel, with zeros between their weights.
+int MergeThinGroups(Graph& graph);
+
+// Marks the 3x3 convolutions for which Winograd's algorithm pays at these sizes.
+int UseWinograd(Graph& graph, const Sizes& sizes);
 
 // Puts constant weights in the format of our kernels. It comes last: packed weights are opaque.
 int PackWeights(Graph& graph, bool bf16);

@@ -2,6 +2,7 @@
 #include "engine/ops/activation.h"
 #include "engine/ops/conv.h"
 #include "engine/ops/ops.h"
+#include "engine/passes/batch_norm.h"
 #include "engine/passes/passes.h"
 #include "engine/passes/rewriter.h"
 
@@ -32,6 +33,13 @@ bool TakesResidual(const Rewriter& rewriter, const Node& product) {
 Node With(Node node, size_t slot, NodeId input) {
   node.SetInput(slot, input);
   return node;
+}
+
+// The node that a pointwise convolution reads, if that can still scale its input.
+const Node* FusableBeforePointwise(const Rewriter& rewriter, const Node& conv, const Op& op) {
+  const bool can_scale =
+      conv.Is(kConv) && !conv.has(kInputScale) && IsPointwise(conv, WeightsShape(rewriter, conv));
+  return can_scale ? rewriter.Fusable(conv, kSource, op) : nullptr;
 }
 
 // Fuses one operand of an Add into a slot of the product that is its other operand.
@@ -115,33 +123,55 @@ int FuseActivation(Graph& graph) {
   });
 }
 
-int FuseInputScale(Graph& graph) {
+int FuseInputClamp(Graph& graph) {
   return Rewrite(graph, [](Rewriter& rewriter, NodeId id) {
     const Node& conv = rewriter[id];
-    if (!conv.Is(kConv) || conv.has(kInputScale) ||
-        !IsPointwise(conv, WeightsShape(rewriter, conv))) {
+    if (!conv.Is(kConv) || conv.has(kInputScale) || conv.attributes.contains(kInputActivation))
       return false;
-    }
+    const Shape weights = WeightsShape(rewriter, conv);
     const Node& source = rewriter[conv.input(kSource)];
     const std::optional<kernels::Activation> clamp = ActivationOf(rewriter.graph(), source);
-    const Node* mul = rewriter.Fusable(clamp ? source : conv, 0, kMul);
-    if (mul == nullptr || rewriter.Users(conv.input(kSource)) != 1 ||
-        (clamp && clamp->function != kernels::Activation::Function::kNone)) {
+    if (!clamp || clamp->function != kernels::Activation::Function::kNone ||
+        rewriter.Users(conv.input(kSource)) != 1 ||
+        !(IsPointwise(conv, weights) || IsDepthwise(conv, weights))) {
       return false;
     }
+    Node fused = With(conv, kSource, source.input(0));
+    fused.attributes[kInputActivation] = *clamp;
+    return rewriter.Replace(id, std::move(fused));
+  });
+}
+
+int FuseInputScale(Graph& graph) {
+  return Rewrite(graph, [](Rewriter& rewriter, NodeId id) {
+    const Node* mul = FusableBeforePointwise(rewriter, rewriter[id], kMul);
+    if (mul == nullptr) return false;
     const Dims& shape = mul->type.shape;
     for (const size_t side : {0, 1}) {
       const NodeId image = mul->input(side);
       const NodeId gate = mul->input(1 - side);
-      if (rewriter[image].type.shape != shape ||
-          rewriter[gate].type.shape != Dims{shape[0], shape[1], 1, 1}) {
-        continue;
+      if (rewriter[image].type.shape == shape &&
+          rewriter[gate].type.shape == Dims{shape[0], shape[1], 1, 1}) {
+        return rewriter.Replace(id, With(With(rewriter[id], kSource, image), kInputScale, gate));
       }
-      Node fused = With(With(conv, kSource, image), kInputScale, gate);
-      if (clamp) fused.attributes[kInputActivation] = *clamp;
-      return rewriter.Replace(id, std::move(fused));
     }
     return false;
+  });
+}
+
+int FuseInputNorm(Graph& graph) {
+  return Rewrite(graph, [](Rewriter& rewriter, NodeId id) {
+    const Node* norm = FusableBeforePointwise(rewriter, rewriter[id], kBatchNormalization);
+    const std::optional<ChannelAffine> affine =
+        norm ? AffineOfBatchNorm(rewriter, *norm) : std::nullopt;
+    if (!affine) return false;
+    const auto constant = [&](const std::vector<float>& values) {
+      return rewriter.AddConstant(norm->name, Tensor::Of({std::ssize(values)}, values));
+    };
+    Node fused = With(rewriter[id], kSource, norm->input(0));
+    fused.SetInput(kInputScale, constant(affine->factor));
+    fused.SetInput(kInputShift, constant(affine->offset));
+    return rewriter.Replace(id, std::move(fused));
   });
 }
 
@@ -152,7 +182,9 @@ int FuseExpandDepthwise(Graph& graph) {
       return false;
     const Node* expand = rewriter.Fusable(depthwise, kSource, kConv);
     if (expand == nullptr || !IsPointwise(*expand, WeightsShape(rewriter, *expand)) ||
-        expand->has(kResidual) || expand->has(kInputScale)) {
+        expand->has(kResidual) || expand->has(kInputScale) ||
+        expand->attributes.contains(kInputActivation) ||
+        depthwise.attributes.contains(kInputActivation)) {
       return false;
     }
     Node fused = With(depthwise, kSource, expand->input(kSource));

@@ -65,13 +65,19 @@ int Rewrite(Graph& graph, const Rule& rule) {
   return fired;
 }
 
-std::vector<float> FloatsOf(const Tensor& tensor) {
+Tensor RowMajorCopy(const Tensor& tensor) {
+  Tensor copy = Tensor::Allocate(DType::kFloat32, tensor.shape());
   if (tensor.layout.IsDense(RowMajor(tensor.layout.rank()))) {
-    return {tensor.data<float>(), tensor.data<float>() + tensor.elements()};
+    std::copy_n(tensor.data<float>(), tensor.elements(), copy.data<float>());
+  } else {
+    for (int64_t i = 0; i < copy.elements(); ++i) copy.data<float>()[i] = tensor.At<float>(i);
   }
-  std::vector<float> values(tensor.elements());
-  for (int64_t i = 0; i < std::ssize(values); ++i) values[i] = tensor.At<float>(i);
-  return values;
+  return copy;
+}
+
+std::vector<float> FloatsOf(const Tensor& tensor) {
+  const Tensor copy = RowMajorCopy(tensor);
+  return {copy.data<float>(), copy.data<float>() + copy.elements()};
 }
 
 }  // namespace nightbench::engine

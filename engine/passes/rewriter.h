@@ -43,6 +43,7 @@ using Rule = std::function<bool(Rewriter&, NodeId)>;
 int Rewrite(Graph& graph, const Rule& rule);
 
 // The elements of a float32 tensor in row-major order.
+Tensor RowMajorCopy(const Tensor& tensor);
 std::vector<float> FloatsOf(const Tensor& tensor);
 
 }  // namespace nightbench::engine

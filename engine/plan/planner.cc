@@ -66,9 +66,15 @@ Planner::Planner(const Graph& graph, const Sizes& sizes, const PlanOptions& opti
     : graph_(graph), options_(options), cache_(cache), types_(graph.TypesAt(sizes)) {
   // oneDNN chooses its blocking for this many threads.
   omp_set_num_threads(options.threads);
+  views_.resize(graph.size());
+  joiners_.resize(graph.size(), kAbsent);
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (!graph[id].op->joins) continue;
+    for (const NodeId input : graph[id].inputs) joiners_[input] = id;
+  }
   for (id_ = 0; id_ < graph.size(); ++id_) {
     shape_ = ValuesOf(types_[id_].shape);
-    views_.push_back(PlanNode());
+    views_[id_] = PlanNode();
   }
 }
 
@@ -119,10 +125,6 @@ void Planner::Record(int64_t first_step, double flops) {
   plan_.nodes.push_back({node().name, std::string(node().op->name), shape_, flops, steps});
 }
 
-bool Planner::IsOutput() const {
-  return std::ranges::count(graph_.outputs(), id_, &Output::value) > 0;
-}
-
 View Planner::Input(size_t slot) const {
   return node().has(slot) ? views_[node().input(slot)] : View{};
 }
@@ -157,6 +159,38 @@ View Planner::AddBuffer(DType dtype, const Layout& layout, int64_t bytes) {
 
 View Planner::Allocate(DType dtype, const Layout& layout) {
   return AddBuffer(dtype, layout, layout.extent() * ElementBytes(dtype));
+}
+
+View Planner::AllocateResult(const Order& order, int64_t alignment) {
+  // oneDNN's fast code reads only dense tensors.
+  if (options_.onednn != OneDnnUse::kNone || folding_)
+    return Allocate(dtype(), Layout::Dense(shape_, order));
+  return ResultOf(id_, order, alignment);
+}
+
+View Planner::ResultOf(NodeId id, const Order& order, int64_t alignment) {
+  const Shape shape = ValuesOf(types_[id].shape);
+  const int64_t axis = order.back();
+  const NodeId joiner = joiners_[id];
+  if (joiner != kAbsent && (graph_[joiner].Get<int64_t>("axis") - axis) % std::ssize(shape) == 0) {
+    View& joined = views_[joiner];
+    if (!joined) joined = ResultOf(joiner, order, alignment);
+    int64_t start = 0;
+    for (size_t slot = 0; graph_[joiner].input(slot) != id; ++slot) {
+      start += types_[graph_[joiner].input(slot)].shape[axis].value();
+    }
+    if (joined.layout.strides[axis] == 1 &&
+        joined.layout.Permuted(order).Reshaped(
+            {joined.layout.elements() / joined.shape()[axis], joined.shape()[axis]})) {
+      return joined.With(joined.layout.Sliced(axis, start, shape[axis]));
+    }
+  }
+  // Rows whose length is a large power of two would fall into the same cache sets, so they get one
+  // more line. An output would then have to be copied.
+  const bool pads =
+      shape[axis] % 256 == 0 && std::ranges::count(graph_.outputs(), id, &Output::value) == 0;
+  return Allocate(types_[id].dtype,
+                  Layout::Dense(shape, order, pads ? shape[axis] + 16 : alignment));
 }
 
 View Planner::AllocatePacked(const Shape& shape, int64_t bytes) {

@@ -41,8 +41,6 @@ class Planner {
   const Node& node() const { return graph_[id_]; }
   const Shape& shape() const { return shape_; }
   DType dtype() const { return types_[id_].dtype; }
-  // Whether the node's result leaves the graph, which takes a copy unless it is row-major.
-  bool IsOutput() const;
   // An absent view for an absent input.
   View Input(size_t slot) const;
   // The elements of an input that follows from shapes alone.
@@ -51,6 +49,11 @@ class Planner {
   const float* ConstantData(const View& view) const;
 
   View Allocate(DType dtype, const Layout& layout);
+  // The node's result, for a kernel that takes any distance between rows. Rows start at multiples
+  // of `alignment`, or lie inside the result of a node that joins this one with others.
+  View AllocateResult(const Order& order, int64_t alignment);
+  // Where a joining node's inputs were told to put themselves, if any were.
+  View JoinedResult() const { return views_[id_]; }
   // Opaque bytes that stand for a tensor of this shape.
   View AllocatePacked(const Shape& shape, int64_t bytes);
   void Emit(Step step);
@@ -79,6 +82,7 @@ class Planner {
   View PlanNode();
   void PlanOutput(int64_t index);
   void Record(int64_t first_step, double flops);
+  View ResultOf(NodeId id, const Order& order, int64_t alignment);
   View AddBuffer(DType dtype, const Layout& layout, int64_t bytes);
   View ViewOf(const Tensor& tensor);
   Tensor TensorOf(const View& view) const;
@@ -89,6 +93,8 @@ class Planner {
   WeightCache& cache_;
   const std::vector<Type> types_;
   std::vector<View> views_;
+  // For each node, the last one that joins it with others.
+  std::vector<NodeId> joiners_;
   // The address of each buffer that is a constant.
   std::vector<std::byte*> addresses_;
   Plan plan_;

@@ -20,9 +20,16 @@ struct Pass {
 constexpr Pass kFolds[] = {{CompactRelativePositions}, {FoldConstants}, {FoldBatchNorm}};
 
 constexpr Pass kFusions[] = {
-    {FuseAttention, true},       {FuseBias},       {FuseResidual},
-    {FusePartialResidual, true}, {FuseActivation}, {FuseInputScale, true},
+    {FuseAttention, true},
+    {FuseBias},
+    {FuseResidual},
+    {FusePartialResidual, true},
+    {FuseActivation},
+    {FuseInputClamp, true},
+    {FuseInputScale, true},
+    {FuseInputNorm, true},
     {FuseExpandDepthwise, true},
+    {MergeThinGroups, true},
 };
 
 PlanOptions PlanOptionsFor(const CompileOptions& options) {
@@ -80,7 +87,12 @@ Program::Program(Graph graph, const Sizes& sizes, const CompileOptions& options)
     phase("fold", [&] { run(kFolds); });
     phase("fuse", [&] { run(kFusions); });
   }
-  if (own_kernels) phase("pack", [&] { PackWeights(graph_, options.amp); });
+  if (own_kernels) {
+    phase("pack", [&] {
+      UseWinograd(graph_, sizes);
+      PackWeights(graph_, options.amp);
+    });
+  }
   phase("plan", [&] {
     Sizes symbolic = sizes;
     std::erase_if(symbolic, [&](const auto& size) {

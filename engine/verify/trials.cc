@@ -83,6 +83,16 @@ NodeId Convolution(Sketch& s) {
   return MaybeActivate(s, MaybeAddInput(s, s.Flip() ? s.BatchNorm(x) : x));
 }
 
+NodeId Winograd(Sketch& s) {
+  const int64_t groups = s.Pick(0, 2) == 0 ? s.Pick(2, 3) : 1;
+  const int64_t side = s.Flip() ? s.Pick(13, 22) : s.Pick(6, 8);
+  const NodeId image = s.Input({s.Pick(1, 3), groups * s.Pick(16, 30), side, side + s.Pick(0, 2)});
+  const Ints pads{s.Pick(0, 2), s.Pick(0, 2), s.Pick(0, 2), s.Pick(0, 2)};
+  const NodeId x =
+      s.Conv(image, groups * s.Pick(16, 40), {3, 3}, {{"group", groups}, {"pads", pads}});
+  return MaybeActivate(s, MaybeAddInput(s, x));
+}
+
 NodeId DepthwiseOf(Sketch& s, NodeId x) {
   const int64_t channels = s.ShapeOf(x)[1];
   const Ints kernel{s.Pick(1, 5), s.Flip() ? 2 * s.Pick(1, 3) + 1 : s.Pick(1, 4)};
@@ -200,6 +210,7 @@ constexpr Trial kTrials[] = {
     {"large_linear", LargeLinear, true},
     {"batched_matmul", BatchedMatMul},
     {"convolution", Convolution},
+    {"winograd", Winograd},
     {"depthwise", Depthwise},
     {"expand_depthwise", ExpandDepthwise},
     {"gated_projection", GatedProjection},

@@ -41,7 +41,9 @@ struct Image {
   int64_t pixel_stride = 0;
 
   T* At(int64_t y, int64_t x) const { return data + y * row_stride + x * pixel_stride; }
-  Image FromChannel(int64_t channel) const { return {data + channel, row_stride, pixel_stride}; }
+  Image From(int64_t y, int64_t x) const {
+    return {data ? At(y, x) : nullptr, row_stride, pixel_stride};
+  }
   operator Image<const T>() const { return {data, row_stride, pixel_stride}; }
 };
 

@@ -133,8 +133,19 @@ const PassCase kCases[] = {
     {"LeavesAClipWithAVariableBound", FuseActivation, kDeclines,
      [](Sketch& s) { return s.Apply(kClip, {Linear(s), s.Apply(kRelu, {s.Float(0.1F)})}); }},
 
-    {"FusesGateAndClamp", FuseInputScale, &kRelu,
-     [](Sketch& s) { return s.Conv(s.Apply(kRelu, {Gated(s)}), 9); }},
+    {"FusesAClamp", FuseInputClamp, &kRelu,
+     [](Sketch& s) { return s.Conv(s.Apply(kRelu, {Image(s)}), 9); }},
+    {"FusesAClampThatPaddingMustEscape", FuseInputClamp, &kClip,
+     [](Sketch& s) { return Depthwise(s, s.Apply(kClip, {Image(s), s.Float(1)})); }},
+    {"LeavesSwishBeforeAConv", FuseInputClamp, kDeclines,
+     [](Sketch& s) { return s.Conv(s.Apply(kSwish, {Image(s)}), 9); }},
+
+    {"FusesANorm", FuseInputNorm, &kBatchNormalization,
+     [](Sketch& s) { return s.Conv(s.BatchNorm(Image(s)), 9); }},
+    {"LeavesANormBeforePadding", FuseInputNorm, kDeclines,
+     [](Sketch& s) { return s.Conv(s.BatchNorm(Image(s)), 9, {1, 1}, {{"pads", Ints(4, 1)}}); }},
+
+    {"FusesAGate", FuseInputScale, &kMul, [](Sketch& s) { return s.Conv(Gated(s), 9); }},
     {"LeavesAGateOfPixels", FuseInputScale, kDeclines,
      [](Sketch& s) { return s.Conv(Gated(s, {2, 1, 5, 7}), 9); }},
     {"LeavesAGateBeforeSwish", FuseInputScale, kDeclines,
@@ -171,6 +182,57 @@ const PassCase kCases[] = {
 
 INSTANTIATE_TEST_SUITE_P(Fusions, Pass, ::testing::ValuesIn(kCases),
                          ::testing::PrintToStringParamName());
+
+// What a pass leaves in an attribute of a lone convolution.
+int64_t Marked(const char* attribute, const std::function<void(Graph&)>& pass, const Shape& image,
+               int64_t filters, const Attributes& attributes) {
+  Sketch sketch(1);
+  sketch.Output(sketch.Conv(sketch.Input(image), filters, {3, 3}, attributes));
+  Graph graph = sketch.graph();
+  pass(graph);
+  EXPECT_LT(sketch.ErrorOf(graph, {}), 5e-6);
+  return graph[graph.outputs()[0].value].Get<int64_t>(attribute);
+}
+
+TEST(UseWinograd, PicksTheTileBySizeAndDeclinesWhereItCannotPay) {
+  const auto side = [](int64_t channels, int64_t size, int64_t stride) {
+    return Marked(kWinogradSide, [](Graph& graph) { UseWinograd(graph, {{"batch", 1}}); },
+                  {1, channels, size, size}, 16,
+                  {{"pads", Ints(4, 1)}, {"strides", Ints(2, stride)}});
+  };
+  EXPECT_EQ(side(16, 14, 1), 4);
+  EXPECT_EQ(side(16, 7, 1), 2);
+  EXPECT_EQ(side(16, 2, 1), 0);
+  EXPECT_EQ(side(16, 14, 2), 0);
+  EXPECT_EQ(side(3, 14, 1), 0);
+}
+
+TEST(MergeThinGroups, JoinsOnlyGroupsNarrowerThanAPanel) {
+  const auto merged = [](int64_t filters) {
+    return Marked(kMergedGroups, MergeThinGroups, {1, 8, 5, 5}, filters, {{"group", int64_t{4}}});
+  };
+  EXPECT_EQ(merged(8), 4);
+  EXPECT_EQ(merged(128), 0);
+}
+
+TEST(Concat, OfConvolutionsCopiesNothing) {
+  for (const bool nested : {false, true}) {
+    Sketch sketch(1);
+    std::vector<NodeId> parts{sketch.Conv(Image(sketch), 5)};
+    NodeId joined = parts[0];
+    for (int layer = 0; layer < 3; ++layer) {
+      parts.push_back(sketch.Conv(joined, 7, {3, 3}, {{"pads", Ints(4, 1)}}));
+      joined = sketch.Apply(kConcat, nested ? std::vector{joined, parts.back()} : parts,
+                            {{"axis", int64_t{1}}});
+    }
+    sketch.Output(sketch.Conv(joined, 4));
+    EXPECT_LT(sketch.ErrorOf(sketch.graph(), {.threads = 3}), 5e-6);
+    for (const OperatorProfile& profile :
+         Program(sketch.graph(), sketch.sizes(), {}).Profile(sketch.inputs(), 1)) {
+      EXPECT_NE(profile.op, "Concat");
+    }
+  }
+}
 
 TEST(PackWeights, LetsGoOfTheUnpackedOnes) {
   std::weak_ptr<std::byte> unpacked;

@@ -19,7 +19,8 @@ using kernels::Rows;
 int64_t TapStride(int64_t channels) { return RoundUp(channels, 16); }
 
 // Works through a block of channels from the top of the image down. Where the input must first be
-// expanded or rounded, that happens a band of rows at a time, into a ring that stays in cache.
+// expanded, clamped or rounded, that happens a band of rows at a time, into a ring that stays in
+// cache.
 class DepthwiseStep {
  public:
   DepthwiseStep(Planner& planner, const kernels::Window& window, const View& source,
@@ -34,6 +35,7 @@ class DepthwiseStep {
         bias_(planner.DenseInput(kBias)),
         output_(output),
         expand_activation_(planner.node().Get<Activation>(kExpandActivation)),
+        input_clamp_(planner.node().Get<Activation>(kInputActivation)),
         activation_(planner.node().Get<Activation>(kActivation)),
         channels_(output.shape()[1]),
         expansion_(source.shape()[1], channels_, rounds_),
@@ -71,7 +73,7 @@ class DepthwiseStep {
   // Enough rows for the product to work in whole tiles.
   static constexpr int64_t kBandPixels = 7 * kernels::kTileRows;
 
-  bool uses_ring() const { return expand_weights_ || rounds_; }
+  bool uses_ring() const { return expand_weights_ || rounds_ || input_clamp_.clamps(); }
 
   // The ring and the expansion's weights share a quarter of the second-level cache.
   int64_t BlockChannels() const {
@@ -131,10 +133,10 @@ class DepthwiseStep {
                                  .bias = frame.Data(expand_bias_),
                                  .activation = expand_activation_});
     }
-    if (rounds_) {
-      kernels::ApplyAffine({.round_to_bf16 = true},
-                           expand_weights_ ? to : from.From(0, channels.begin), to, pixels,
-                           whole.size());
+    if (rounds_ || input_clamp_.clamps()) {
+      kernels::ApplyAffine(
+          {.low = input_clamp_.low, .high = input_clamp_.high, .round_to_bf16 = rounds_},
+          expand_weights_ ? to : from.From(0, channels.begin), to, pixels, whole.size());
     }
   }
 
@@ -147,6 +149,7 @@ class DepthwiseStep {
   View bias_;
   View output_;
   Activation expand_activation_;
+  Activation input_clamp_;
   Activation activation_;
   int64_t channels_;
   kernels::PackedLayout expansion_;

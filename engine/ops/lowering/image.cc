@@ -11,10 +11,8 @@ View WithContiguousChannels(Planner& planner, const View& images) {
 }
 
 View AllocateImages(Planner& planner) {
-  const Shape& shape = planner.shape();
-  const bool pads = planner.options().onednn == OneDnnUse::kNone;
-  return planner.Allocate(DType::kFloat32, Layout::Dense(shape, ChannelsLast(std::ssize(shape)),
-                                                         pads ? kernels::VectorLanes() : 1));
+  // Each pixel starts on a vector, so that no access straddles two cache lines.
+  return planner.AllocateResult(ChannelsLast(std::ssize(planner.shape())), kernels::VectorLanes());
 }
 
 kernels::Image<float> ImageAt(const Frame& frame, const View& images, int64_t sample) {

@@ -25,6 +25,7 @@ class ProductStep {
         weights_(planner.PackedInput(kWeights)),
         bias_(planner.DenseInput(kBias)),
         scale_(planner.DenseInput(kInputScale)),
+        shift_(planner.DenseInput(kInputShift)),
         activation_(planner.node().Get<Activation>(kActivation)),
         input_clamp_(planner.node().Get<Activation>(kInputActivation)),
         channels_(operands.source.shape()[1] / operands.groups),
@@ -43,7 +44,7 @@ class ProductStep {
     const std::string product =
         strassen_levels_ > 0 ? fmt::format("strassen{}", strassen_levels_) : "gemm";
     return {HighwayImplementation(operands_.window ? "patches+" + product : product),
-            {operands_.source, weights_, bias_, scale_, operands_.residual},
+            {operands_.source, weights_, bias_, scale_, shift_, operands_.residual},
             operands_.output,
             *this,
             staged_bytes() + (strassen_levels_ > 0 ? kernels::StrassenScratchBytes() : 0)};
@@ -128,11 +129,14 @@ class ProductStep {
         kernels::GatherPatches(*window, image, channels_, {pixel, pixel + count}, to);
       }
       if (transforms_) {
-        kernels::ApplyAffine({.scale = scale_ ? frame.Data(scale_) + sample * channels_ : nullptr,
-                              .low = input_clamp_.low,
-                              .high = input_clamp_.high,
-                              .round_to_bf16 = layout_.bf16()},
-                             operands_.window ? to : source.From(row), to, count, layout_.depth());
+        kernels::ApplyAffine(
+            {.scale = scale_ ? frame.Data(scale_) + sample * channels_ % scale_.layout.elements()
+                             : nullptr,
+             .shift = frame.Data(shift_),
+             .low = input_clamp_.low,
+             .high = input_clamp_.high,
+             .round_to_bf16 = layout_.bf16()},
+            operands_.window ? to : source.From(row), to, count, layout_.depth());
       }
       row += count;
     }
@@ -143,6 +147,7 @@ class ProductStep {
   View weights_;
   View bias_;
   View scale_;
+  View shift_;
   Activation activation_;
   Activation input_clamp_;
   int64_t channels_;
@@ -187,13 +192,6 @@ Packing ProductPacking(const Layout& weights, int64_t groups, bool bf16) {
     }
   };
   return {groups * layout.bytes(), pack};
-}
-
-View AllocateProduct(Planner& planner, const Order& order, int64_t alignment) {
-  const int64_t columns = planner.shape()[order.back()];
-  const bool aliases = columns % 256 == 0 && !planner.IsOutput();
-  return planner.Allocate(
-      DType::kFloat32, Layout::Dense(planner.shape(), order, aliases ? columns + 16 : alignment));
 }
 
 void EmitProduct(Planner& planner, const ProductOperands& operands) {

@@ -22,10 +22,6 @@ struct ProductOperands {
   int64_t groups = 1;
 };
 
-// The node's result, with rows that start at multiples of `alignment`. Rows whose length is a large
-// power of two get one more cache line, or a tile's rows would all fall into the same cache sets.
-View AllocateProduct(Planner& planner, const Order& order, int64_t alignment);
-
 void EmitProduct(Planner& planner, const ProductOperands& operands);
 
 }  // namespace nightbench::engine
