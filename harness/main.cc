@@ -31,6 +31,8 @@ void Declare(CLI::App& app, const Subcommand& command) {
       parser.add_option(names)
           ->description(option.help)
           ->type_name(option.value)
+          ->multi_option_policy(option.repeats ? CLI::MultiOptionPolicy::TakeAll
+                                               : CLI::MultiOptionPolicy::Throw)
           ->required(positional || option.required);
     }
   }
@@ -38,18 +40,17 @@ void Declare(CLI::App& app, const Subcommand& command) {
 }
 
 Arguments Given(const CLI::App& parser, const Subcommand& command) {
-  std::map<std::string, std::string> given;
+  std::map<std::string, std::vector<std::string>> given;
   for (const Option& option : command.options) {
     const CLI::results_t& values = parser.get_option(option.name)->results();
-    if (!values.empty()) given[option.name] = values.back();
+    if (!values.empty()) given[option.name] = values;
   }
-  if (parser.count("--json") > 0) given["--json"] = "";
+  if (parser.count("--json") > 0) given["--json"] = {""};
   return Arguments(std::move(given));
 }
 
 ExitStatus Dispatch(int argc, char** argv) {
-  CLI::App app("Times CPU inference night after night, and says what got slower.",
-               "nightbench");
+  CLI::App app("Times CPU inference night after night, and says what got slower.", "nightbench");
   app.set_version_flag("--version", "nightbench " NIGHTBENCH_VERSION);
   app.require_subcommand(1);
   const std::vector<Subcommand> commands = Subcommands();
@@ -79,17 +80,7 @@ ExitStatus Dispatch(int argc, char** argv) {
 }  // namespace nightbench
 
 int main(int argc, char** argv) {
-  using nightbench::ExitStatus;
   nightbench::LogToStderr();
   nightbench::CatchStopSignals();
-  ExitStatus status = ExitStatus::kUnfinished;
-  try {
-    status = nightbench::Dispatch(argc, argv);
-  } catch (const nightbench::Error& error) {
-    spdlog::error("{}", error.what());
-    status = error.status();
-  } catch (const std::exception& error) {
-    spdlog::error("{}", error.what());
-  }
-  return static_cast<int>(status);
+  return nightbench::RunAndLogErrors([&] { return nightbench::Dispatch(argc, argv); });
 }

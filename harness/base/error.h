@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -29,6 +30,12 @@ class HarnessError : public Error {
  public:
   explicit HarnessError(const std::string& text) : Error(ExitStatus::kUnfinished, text) {}
 };
+
+// Any error but ours means that the harness could not finish.
+ExitStatus ExitStatusOf(const std::exception& error);
+
+// The whole of a process's work. Returns the status to exit with.
+int RunAndLogErrors(const std::function<ExitStatus()>& work);
 
 // Throws a HarnessError that reads "cannot `action`: " and the meaning of errno.
 [[noreturn]] void ThrowErrno(std::string_view action);

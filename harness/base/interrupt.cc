@@ -52,6 +52,8 @@ void ThrowIfInterrupted() {
   }
 }
 
+void ForgetInterrupt() { received_signal = 0; }
+
 bool WaitForEvents(std::span<pollfd> events, Seconds timeout) {
   const auto start = std::chrono::steady_clock::now();
   const auto left = [&] { return timeout - (std::chrono::steady_clock::now() - start); };

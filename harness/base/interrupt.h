@@ -23,6 +23,9 @@ void CatchStopSignals();
 
 void ThrowIfInterrupted();
 
+// Lets the clean-up after an Interrupted wait for commands of its own, until the next signal.
+void ForgetInterrupt();
+
 // poll(2) that throws Interrupted. Returns false if `timeout` passed with nothing ready.
 bool WaitForEvents(std::span<pollfd> events, Seconds timeout);
 

@@ -36,6 +36,13 @@ Config ConfigFrom(const Arguments& arguments) {
   return arguments.Has("--config") ? ReadConfig(*arguments.Text("--config")) : Config();
 }
 
+Config NightConfigFrom(const Arguments& arguments) {
+  Config config = ConfigFrom(arguments);
+  if (arguments.Has("--deadline")) config.deadline_s = arguments.Positive("--deadline");
+  config.results = std::filesystem::absolute(arguments.Text("--results").value_or(config.results));
+  return config;
+}
+
 Request RequestFrom(const Arguments& arguments) {
   Request request;
   request.against = arguments.Text("--against");

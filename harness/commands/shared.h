@@ -25,7 +25,8 @@ inline const Option kNoCheckOption = {"--no-check", "", "Skip the accuracy check
 inline const Option kResultsOption = {"--results", "DIR", "The folder of the nights (results)"};
 
 Config ConfigFrom(const Arguments& arguments);
-Request RequestFrom(const Arguments& arguments);  // With the most threads.
+Config NightConfigFrom(const Arguments& arguments);  // With --results and --deadline applied.
+Request RequestFrom(const Arguments& arguments);     // With the most threads.
 std::optional<int> ThreadsFrom(const Arguments& arguments);
 std::filesystem::path ResultsFrom(const Arguments& arguments);
 

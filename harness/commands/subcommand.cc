@@ -17,11 +17,15 @@ namespace nightbench {
   X(RunSubcommand)                \
   X(SweepSubcommand)              \
   X(NightlySubcommand)            \
+  X(DaemonSubcommand)             \
+  X(StatusSubcommand)             \
+  X(MergeSubcommand)              \
   X(AbSubcommand)                 \
   X(CompareSubcommand)            \
   X(ReproSubcommand)              \
   X(AcceptSubcommand)             \
   X(CalibrateSubcommand)          \
+  X(DoctorSubcommand)             \
   X(ModelsSubcommand)
 
 #define NIGHTBENCH_DECLARE(Make) Subcommand Make();
@@ -41,37 +45,37 @@ int ParseCount(const std::string& option, std::string_view text, int most) {
 }
 
 std::optional<std::string> Arguments::Text(const std::string& name) const {
-  return Has(name) ? std::optional(given_.at(name)) : std::nullopt;
+  return Has(name) ? std::optional(All(name).back()) : std::nullopt;
 }
 
 std::optional<std::string> Arguments::Choice(const std::string& name,
                                              const std::vector<std::string>& choices) const {
   if (!Has(name)) return std::nullopt;
-  const auto found = std::ranges::find(choices, Lowercase(given_.at(name)));
+  const auto found = std::ranges::find(choices, Lowercase(All(name).back()));
   if (found == choices.end())
-    throw UsageError(UnknownName(name + " value", given_.at(name), choices));
+    throw UsageError(UnknownName(name + " value", All(name).back(), choices));
   return *found;
 }
 
 std::optional<int> Arguments::Count(const std::string& name, int most) const {
-  return Has(name) ? std::optional(ParseCount(name, given_.at(name), most)) : std::nullopt;
+  return Has(name) ? std::optional(ParseCount(name, All(name).back(), most)) : std::nullopt;
 }
 
 std::optional<double> Arguments::Positive(const std::string& name) const {
   constexpr double kMost = 1e8;
   if (!Has(name)) return std::nullopt;
-  const auto number = ParseNumber<double>(given_.at(name));
+  const auto number = ParseNumber<double>(All(name).back());
   if (number > 0 && number < kMost) return number;
-  throw UsageError(fmt::format("{} needs a number above 0, not '{}'", name, given_.at(name)));
+  throw UsageError(fmt::format("{} needs a number above 0, not '{}'", name, All(name).back()));
 }
 
 std::optional<std::string> Arguments::ExistingFile(const std::string& name) const {
   if (!Has(name)) return std::nullopt;
   std::error_code unreadable;
-  if (!std::filesystem::is_regular_file(given_.at(name), unreadable)) {
-    throw UsageError(fmt::format("{}: there is no file {}", name, given_.at(name)));
+  if (!std::filesystem::is_regular_file(All(name).back(), unreadable)) {
+    throw UsageError(fmt::format("{}: there is no file {}", name, All(name).back()));
   }
-  return std::filesystem::absolute(given_.at(name)).lexically_normal();
+  return std::filesystem::absolute(All(name).back()).lexically_normal();
 }
 
 void Arguments::Print(const nlohmann::json& document, std::string_view text) const {

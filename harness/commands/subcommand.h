@@ -17,15 +17,18 @@ struct Option {
   std::string help;
   bool required = false;
   std::string aliases = {};  // Other spellings, joined by commas.
+  bool repeats = false;
 };
 
 // What the user typed, by option name. An accessor throws UsageError for a bad value.
 class Arguments {
  public:
-  explicit Arguments(std::map<std::string, std::string> given) : given_(std::move(given)) {}
+  explicit Arguments(std::map<std::string, std::vector<std::string>> given)
+      : given_(std::move(given)) {}
 
   bool Has(const std::string& name) const { return given_.contains(name); }
   std::optional<std::string> Text(const std::string& name) const;
+  const std::vector<std::string>& All(const std::string& name) const { return given_.at(name); }
   std::optional<std::string> Choice(const std::string& name,
                                     const std::vector<std::string>& choices) const;
   std::optional<int> Count(const std::string& name, int most) const;  // From 1.
@@ -36,7 +39,7 @@ class Arguments {
   void Print(const nlohmann::json& document, std::string_view text) const;
 
  private:
-  std::map<std::string, std::string> given_;
+  std::map<std::string, std::vector<std::string>> given_;
 };
 
 struct Subcommand {

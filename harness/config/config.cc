@@ -182,8 +182,12 @@ Config ParseConfig(std::string_view text, const fs::path& folder) {
   const nlohmann::json document = ParseSettings(text);
   const Setting top(document, "", folder);
   top.AllowKeys(WithSharedKeys({"suite", "results", "deadline_s", "keep_builds", "keep_samples",
-                                "build", "backends", "cases", "expected_failures"}));
+                                "build", "backends", "cases", "expected_failures", "schedule",
+                                "overdue_after_s", "on_finish", "slurm"}));
   Config config;
+  config.source = Dump(document);
+  config.folder = folder;
+  config.unattended = ReadUnattendedSettings(top);
   config.results = folder / "results";
   if (auto value = top.Find("suite")) config.suite = value->Label();
   if (auto value = top.Find("results")) config.results = value->Path();
@@ -208,7 +212,7 @@ Config ParseConfig(std::string_view text, const fs::path& folder) {
 }
 
 Config ReadConfig(const fs::path& path) {
-  const std::string text = ReadFile(path, kMaxConfigBytes);
+  const std::string text = ReadFile(path == "-" ? "/dev/stdin" : path, kMaxConfigBytes);
   try {
     return ParseConfig(text, fs::weakly_canonical(fs::absolute(path).parent_path()));
   } catch (const UsageError& error) {

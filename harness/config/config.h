@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "harness/config/backends.h"
+#include "harness/config/unattended.h"
 #include "harness/records/row.h"
 
 namespace nightbench {
@@ -43,6 +44,10 @@ struct Config {
   std::map<std::string, Backend> backends = BuiltInBackends();
   std::vector<Request> cases;
   std::vector<ExpectedFailure> expected_failures;
+  UnattendedSettings unattended;
+
+  std::string source;            // The config on one line, to hand to another host.
+  std::filesystem::path folder;  // Where its relative paths start.
 };
 
 inline constexpr size_t kMaxConfigBytes = size_t{1} << 20;
@@ -51,7 +56,7 @@ inline constexpr size_t kMaxCases = 10'000;
 inline constexpr int kMaxSize = 1 << 24;  // Of a batch or a sequence.
 
 // Both throw UsageError. Relative paths in `text` start from `folder`.
-Config ReadConfig(const std::filesystem::path& path);
+Config ReadConfig(const std::filesystem::path& path);  // "-" is stdin.
 Config ParseConfig(std::string_view text, const std::filesystem::path& folder);
 
 // A build alone, or the build of a whole config.

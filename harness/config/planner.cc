@@ -76,15 +76,24 @@ Suite Planner::PlanSuite() {
           first->first));
     }
   }
-  for (ExpectedFailure failure : config_.expected_failures) {
+  suite.expected_failures = ExpectedFailures();
+  return suite;
+}
+
+std::vector<ExpectedFailure> Planner::ExpectedFailures() {
+  std::vector<ExpectedFailure> failures = config_.expected_failures;
+  for (const Request& request : config_.cases) {
+    const Runtime runtime = FindBackend(request.task.subject.backend).runtime;
+    if (runtime != Runtime::kCustom && !failures.empty()) Models(runtime);
+  }
+  for (ExpectedFailure& failure : failures) {
     for (const auto& [runtime, models] : models_) {
       for (const ModelInfo& model : models) {
         if (std::ranges::count(model.aliases, failure.model) > 0) failure.model = model.name;
       }
     }
-    suite.expected_failures.push_back(failure);
   }
-  return suite;
+  return failures;
 }
 
 }  // namespace nightbench

@@ -24,6 +24,7 @@ class Planner {
 
   Job Plan(const Request& request);
   Suite PlanSuite();
+  std::vector<ExpectedFailure> ExpectedFailures();  // With aliases resolved.
 
   // A backend's build, before it has run.
   Build BuildOf(const std::string& backend, const BuildSpec& build) const;

@@ -196,13 +196,14 @@ std::vector<Row> History::Rows(const Night& night) const {
       .All<Row>();
 }
 
-std::optional<Row> History::LastPassingRow(const std::string& key) const {
-  return Query(*this,
-               fmt::format("SELECT rows.data FROM {} WHERE key = ? AND status = 'pass' "
-                           "ORDER BY night DESC LIMIT 1",
-                           kFinishedRows),
-               key)
-      .One<Row>();
+std::optional<Row> History::LastPassingRow(const std::string& key, const std::string& host) const {
+  auto row = Query(*this,
+                   fmt::format("SELECT rows.data FROM {} WHERE key = ? AND status = 'pass' "
+                               "AND ? IN ('', host) ORDER BY night DESC LIMIT 1",
+                               kFinishedRows),
+                   key, host)
+                 .One<Row>();
+  return row || host.empty() ? row : LastPassingRow(key);
 }
 
 Series History::ReadSeries(const std::string& key, const std::string& host, int nights) const {
@@ -359,24 +360,26 @@ void History::CopyTo(const fs::path& results) const {
   Query(*this, "VACUUM INTO ?", fs::absolute(FileIn(results)).string()).Run();
 }
 
-void History::Merge(const fs::path& results, const Night& night) {
-  const auto theirs = History(results, Access::kRead).FindNight(night.id);
-  if (!theirs || theirs->number != night.number || theirs->plan != night.plan) {
-    throw UsageError(fmt::format("{} is no part of night {}", results.string(), night.id));
+bool History::Merge(const fs::path& results, const Night& night) {
+  const std::vector<Night> theirs = History(results, Access::kRead).LastNights(1, night.suite);
+  if (theirs.empty() || theirs[0].state != NightState::kRunning || theirs[0].plan != night.plan) {
+    return false;
   }
   Query(*this, "ATTACH ? AS part", fs::absolute(FileIn(results)).string()).Run();
   Atomically([&] {
     for (const char* table : {"rows", "pairs"}) {
-      Query(*this,
-            fmt::format("INSERT OR IGNORE INTO {0} SELECT * FROM part.{0} WHERE night = ?", table),
-            night.number)
-          .Run();
+      database_->exec(
+          fmt::format("CREATE TEMP TABLE moved AS SELECT * FROM part.{0} WHERE night = {1};"
+                      "UPDATE moved SET night = {2};"
+                      "INSERT OR IGNORE INTO {0} SELECT * FROM moved; DROP TABLE moved",
+                      table, theirs[0].number, night.number));
     }
     for (const char* table : {"builds", "inspections"}) {
       Query(*this, fmt::format("INSERT OR IGNORE INTO {0} SELECT * FROM part.{0}", table)).Run();
     }
   });
   Query(*this, "DETACH part").Run();
+  return true;
 }
 
 }  // namespace nightbench

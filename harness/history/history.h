@@ -51,7 +51,8 @@ class History {
   std::vector<Row> Rows(const Night& night) const;  // In the order of their keys.
 
   // These look at finished nights only.
-  std::optional<Row> LastPassingRow(const std::string& key) const;
+  // A row from `host`, where there is one, goes before a later one from another.
+  std::optional<Row> LastPassingRow(const std::string& key, const std::string& host = "") const;
   Series ReadSeries(const std::string& key, const std::string& host, int nights = 30) const;
   CaseRecord Recall(const std::string& key) const;
   std::optional<Night> LastFinishedNight(const std::string& suite) const;
@@ -86,7 +87,8 @@ class History {
 
   // A part of a night is measured into a copy of the history, and then merged into the original.
   void CopyTo(const std::filesystem::path& results) const;
-  void Merge(const std::filesystem::path& results, const Night& night);
+  // Takes the copy's unfinished night of the same plan for `night`. Returns false if it has none.
+  bool Merge(const std::filesystem::path& results, const Night& night);
 
  private:
   class Query;

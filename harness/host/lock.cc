@@ -62,7 +62,7 @@ std::string Signature(const Descriptor& file) {
   std::array<char, 400> bytes;
   const ssize_t size = pread(file.get(), bytes.data(), bytes.size(), 0);
   if (size <= 0) return "a process that left no name";
-  return Printable(Split({bytes.data(), static_cast<size_t>(size)}, '\n').front());
+  return AsText(Split({bytes.data(), static_cast<size_t>(size)}, '\n').front());
 }
 
 }  // namespace

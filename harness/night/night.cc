@@ -75,7 +75,7 @@ class Recollection {
   Past operator()(const Job& job) {
     const std::string key = Key(job.task.subject);
     Past past;
-    const std::optional<Row> prior = history_.LastPassingRow(key);
+    const std::optional<Row> prior = history_.LastPassingRow(key, night_.host.fingerprint);
     if (!prior) {
       const Task* replaced = ReplacedBy(job.task, before_, keys_);
       if (replaced) past.replaced = Key(replaced->subject);
@@ -151,6 +151,18 @@ Night OpenNight(Lab& lab, History& history, const Suite& suite) {
   return night;
 }
 
+Night AdoptNight(History& history, Night night) {
+  for (Night& last : history.LastNights(1, night.suite)) {
+    if (last.state != NightState::kRunning) continue;
+    last.state = NightState::kAbandoned;
+    history.Save(last);
+  }
+  night.number = 0;
+  if (history.HasNight(night.id)) night.id = FreeId(history, night.started);
+  history.Save(night);
+  return night;
+}
+
 void MeasureNight(Lab& lab, History& history, const Night& night, const Suite& suite,
                   const NightOptions& options) {
   std::set<std::string> done;
@@ -194,7 +206,8 @@ Outcome ConcludeNight(History& history, Night night, const Suite& suite,
 
   history.Atomically([&] {
     outcome.findings = night.findings = UpdateFindings(history, night, rows, notes);
-    night.state = NightState::kComplete;
+    const bool all_measured = history.Rows(night).size() == rows.size();
+    night.state = all_measured ? NightState::kComplete : NightState::kIncomplete;
     for (Row& row : rows) {
       if (row.status == Status::kPass) AdvanceAnchors(row);
       if (row.status == Status::kSkipped) night.state = NightState::kIncomplete;

@@ -17,6 +17,9 @@ namespace nightbench {
 // starts a new one.
 Night OpenNight(Lab& lab, History& history, const Suite& suite);
 
+// Starts a night that was opened in a copy of the history, so that its parts can be merged.
+Night AdoptNight(History& history, Night night);
+
 struct NightOptions {
   std::optional<std::set<std::string>> keys = {};  // Only these cases, for a part of the night.
   double deadline = kNever;                        // By the lab's clock.

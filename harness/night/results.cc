@@ -17,15 +17,15 @@ void LogIn(const fs::path& results) {
   constexpr size_t kBytesPerFile = size_t{4} << 20;
   constexpr size_t kOlderFiles = 3;
   spdlog::default_logger()->sinks().push_back(
-      std::make_shared<spdlog::sinks::rotating_file_sink_mt>(results / "nightbench.log",
-                                                             kBytesPerFile, kOlderFiles));
+      std::make_shared<spdlog::sinks::rotating_file_sink_mt>(LogFileIn(results), kBytesPerFile,
+                                                             kOlderFiles));
   spdlog::flush_on(spdlog::level::info);
 }
 
 void Publish(const fs::path& results, const Outcome& outcome) {
   const fs::path folder = results / outcome.night.value().id;
   WriteFileAtomically(folder / "rows.csv", FormatCsv(outcome.rows));
-  WriteFileAtomically(folder / "night.json", Dump(AsJson(outcome), 1) + "\n");
+  WriteFileAtomically(ReportIn(results, *outcome.night), Dump(AsJson(outcome), 1) + "\n");
 }
 
 void Prune(const fs::path& results, History& history, const Retention& keep) {

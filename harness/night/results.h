@@ -25,6 +25,15 @@ inline std::filesystem::path WorkerLogsIn(const std::filesystem::path& results,
   return results / night.id / "logs";
 }
 
+inline std::filesystem::path LogFileIn(const std::filesystem::path& results) {
+  return results / "nightbench.log";
+}
+
+// The file that the finish hook is given.
+inline std::filesystem::path ReportIn(const std::filesystem::path& results, const Night& night) {
+  return results / night.id / "night.json";
+}
+
 // From now on the log also goes into the folder.
 void LogIn(const std::filesystem::path& results);
 

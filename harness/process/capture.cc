@@ -40,13 +40,13 @@ std::string Capture::LastBytes(size_t count) const {
 }
 
 std::string Capture::LastLines() const {
-  const std::string text = Printable(LastBytes(kTailBytes));
+  const std::string text = AsText(LastBytes(kTailBytes));
   const auto lines = Split(Trim(text), '\n');
   const auto first = lines.end() - std::min(lines.size(), kTailLines);
   return fmt::to_string(fmt::join(first, lines.end(), "\n"));
 }
 
-std::string Printable(std::string_view bytes) {
+std::string AsText(std::string_view bytes) {
   using nlohmann::json;
   auto text = json::parse(json(bytes).dump(-1, ' ', false, json::error_handler_t::replace))
                   .get<std::string>();

@@ -29,6 +29,6 @@ class Capture {
 };
 
 // Another program's bytes as valid UTF-8, with no control character but newline and tab.
-std::string Printable(std::string_view bytes);
+std::string AsText(std::string_view bytes);
 
 }  // namespace nightbench

@@ -220,7 +220,7 @@ class Worker::Session {
 
   [[noreturn]] void FailGarbled(std::string_view fault, std::string_view text) {
     Fail(Kind::kGarbled, fmt::format("the worker {} in '{}': {}", fault, op_,
-                                     Printable(Trim(text.substr(0, kQuotedBytes)))));
+                                     AsText(Trim(text.substr(0, kQuotedBytes)))));
   }
 
   Placement placement_;

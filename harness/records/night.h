@@ -9,7 +9,7 @@
 namespace nightbench {
 
 // Only complete and incomplete nights give later ones rows to compare with. An incomplete night has
-// skipped rows; an abandoned one was cut short, and could not be resumed.
+// skipped or lost rows; an abandoned one was cut short, and could not be resumed.
 enum class NightState { kRunning, kComplete, kIncomplete, kAbandoned };
 
 struct HostRecord {

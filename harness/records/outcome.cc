@@ -21,6 +21,8 @@ std::optional<Geomean> GeomeanOf(const std::vector<Row>& rows, Metric metric) {
 }
 
 ExitStatus ExitStatusOf(const Outcome& outcome, bool count_older_findings) {
+  if (outcome.night && outcome.night->state == NightState::kIncomplete)
+    return ExitStatus::kUnfinished;
   const auto skipped = [](const Row& row) { return row.status == Status::kSkipped; };
   if (std::ranges::any_of(outcome.rows, skipped)) return ExitStatus::kUnfinished;
   const auto unexpected = [](const Row& row) { return Failed(row) && !row.expected; };

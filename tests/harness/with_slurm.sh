@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs a command against a private one-node Slurm on 127.0.0.1, kept in FOLDER.
-# Usage: with_slurm FOLDER CONTROLLER_PORT NODE_PORT COMMAND...
+# Usage: with_slurm.sh FOLDER CONTROLLER_PORT NODE_PORT COMMAND...
 set -euo pipefail
 folder=$1
 export SLURM_CONF=$folder/slurm.conf PATH=$PATH:/usr/sbin

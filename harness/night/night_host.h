@@ -1,0 +1,27 @@
+#pragma once
+
+#include "harness/host/lock.h"
+#include "harness/measure/process_lab.h"
+#include "harness/night/night.h"
+
+namespace nightbench {
+
+// This host, taken for a night or a part of one: locked, and with its kernels proven.
+class NightHost {
+ public:
+  // The deadline counts from when the lock is won.
+  NightHost(const Config& config, const std::string& activity);
+
+  ProcessLab& lab() { return lab_; }
+
+  // With a progress bar on a terminal. Without `keys`, all of the suite.
+  void Measure(History& history, const Night& night, const Suite& suite,
+               std::optional<std::set<std::string>> keys = {});
+
+ private:
+  Lock lock_;
+  ProcessLab lab_;
+  double deadline_;
+};
+
+}  // namespace nightbench
