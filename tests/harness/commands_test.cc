@@ -8,80 +8,14 @@
 
 #include "harness/base/files.h"
 #include "harness/base/text.h"
-#include "harness/process/command.h"
+#include "tests/harness/program.h"
 
 namespace nightbench {
 namespace {
 
-namespace fs = std::filesystem;
-using nlohmann::json;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
-
-const fs::path kFakes = NIGHTBENCH_FAKE_DIR;
-
-struct Result {
-  int status = 0;
-  std::string output;
-  std::string errors;
-
-  json Json() const { return json::parse(output); }
-  json Row(int index = 0) const { return Json().at("rows").at(index); }
-  std::vector<std::string> Each(const char* list, const char* key) const {
-    std::vector<std::string> values;
-    for (const json document = Json(); const json& entry : document.at(list)) {
-      values.push_back(entry.at(key));
-    }
-    return values;
-  }
-  std::vector<std::string> Kinds() const { return Each("findings", "kind"); }
-};
-
-class Commands : public testing::Test {
- protected:
-  Commands() {
-    Install("1.0");
-    config["build"]["worker"] = "install/nightbench-worker";
-    config["cases"] = json::parse(R"([{"models": ["convnet"], "threads": 1}])");
-    config["backends"]["mine"]["worker"] = {(kFakes / "fake_worker").string()};
-  }
-
-  // Replaces the worker and its library, in place.
-  void Install(const std::string& version, const std::string& name = "install") const {
-    fs::remove_all(At(name));
-    fs::create_directories(At(name) / "library_1.0");
-    fs::copy(kFakes / "fake_worker", At(name) / "nightbench-worker");
-    fs::copy(kFakes / ("library_" + version), At(name) / "library_1.0");
-  }
-
-  // Runs a shell script in which `nb` is the program, with cron's bare environment.
-  Result Shell(const std::string& script) const {
-    WriteFileAtomically(At("c.json"), config.dump());
-    const CommandResult result =
-        RunCommand({.arguments = {"/bin/sh", "-c", fmt::format("{}\necho $? > status", script)},
-                    .environment = {{"PATH", "/usr/bin:/bin"},
-                                    {"nb", NIGHTBENCH_BIN_DIR "/nightbench"},
-                                    {"NIGHTBENCH_LOCK", At("lock")}},
-                    .folder = folder.path()});
-    return {std::stoi(ReadFile(At("status"))), result.output, result.errors};
-  }
-  Result Run(const std::string& arguments) const { return Shell("\"$nb\" " + arguments); }
-  Result Nightly(const std::string& more = "") const {
-    return Run("nightly --config c.json --json " + more);
-  }
-
-  fs::path At(const std::string& name) const { return folder.path() / name; }
-  json& Variable(const char* name) { return config["build"]["env"][name]; }
-  void Cases(const char* text) { config["cases"] = json::parse(text); }
-  long Requests(const std::string& line) const {
-    const std::string trace = ReadFile(At("trace"));
-    return std::ranges::count(Split(trace, '\n'), line);
-  }
-
-  TemporaryFolder folder;
-  json config;
-};
 
 TEST_F(Commands, RunPrintsOneRowWithEveryPublicField) {
   const Result result = Run("run Translator --config c.json --threads 1 --shape dynamic --json");

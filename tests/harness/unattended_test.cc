@@ -121,7 +121,7 @@ TEST_F(Unattended, ARealCronRunsTwoNightsWithTheShippedLine) {
                                       Trim(shipped.substr(shipped.find("/nightbench nightly"))));
   WriteFileAtomically(
       At("crontab"),
-      fmt::format("MAILTO=\"\"\nHOME={}\nNIGHTBENCH_LOCK={}\n@reboot {2}\n* * * * * {2}\n",
+      fmt::format("MAILTO=\"\"\nHOME={0}\nNIGHTBENCH_LOCK={1}\n@reboot {2}\n* * * * * {2}\n",
                   folder.path().string(), At("lock").string(), job));
   config["results"] = At("results");
   config["build"]["worker"] = At("install/nightbench-worker");
@@ -298,9 +298,11 @@ TEST_F(Unattended, AFullDiskExitsThreeAndLosesNothing) {
       cat /dev/zero > disk/filler 2> /dev/null
       truncate -s "-${free}K" disk/filler
       night 2> errors
-      echo "$? $(tail -n 1 errors)" rm disk / filler done night &&
-                                         cp - r disk / results results) ");
-      const Result result = Shell("unshare --mount sh fill.sh");
+      echo $? $(tail -n 1 errors)
+      rm disk/filler
+    done
+    night && cp -r disk/results results)");
+  const Result result = Shell("unshare --mount sh fill.sh");
   ASSERT_EQ(result.status, 0) << result.errors;
   const auto lines = Split(Trim(result.output), '\n');
   EXPECT_THAT(lines, SizeIs(5));
