@@ -10,8 +10,10 @@
 
 #include "harness/base/files.h"
 #include "harness/base/hash.h"
+#include "harness/base/text.h"
 #include "harness/night/night_host.h"
 #include "harness/night/results.h"
+#include "harness/process/capture.h"
 #include "harness/records/json.h"
 
 namespace nightbench {
@@ -33,6 +35,24 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SharedPlan, night, total, tasks, part_of_task
 
 fs::path Draft(const fs::path& folder) {
   return folder / fmt::format("draft-{:08x}", std::random_device()());
+}
+
+// What a scheduler kept of the parts' output.
+std::vector<fs::path> Logs(const fs::path& folder) {
+  std::vector<fs::path> logs;
+  std::error_code no_folder;
+  for (const auto& entry : fs::directory_iterator(folder, no_folder)) {
+    if (entry.path().extension() == ".log") logs.push_back(entry);
+  }
+  return logs;
+}
+
+std::string LastWords(const fs::path& folder) {
+  const std::vector<fs::path> logs = Logs(folder);
+  if (logs.empty()) return "";
+  const std::string text = ReadFile(logs.front());
+  return fmt::format("; {} ends: {}", logs.front().filename().string(),
+                     AsText(Split(Trim(text), '\n').back()));
 }
 
 SharedPlan ReadPlan(const fs::path& folder) {
@@ -161,8 +181,8 @@ void Parts::Reopen() const {
 
 Outcome Parts::Merge(History& history, const Unmeasured& unmeasured) const {
   if (!fs::exists(folder_ / kPlanFile)) {
-    throw HarnessError(fmt::format("no part of the next night of {} has started in {}",
-                                   config_.suite, folder_.string()));
+    throw HarnessError(fmt::format("no part of the next night of {} has started in {}{}",
+                                   config_.suite, folder_.string(), LastWords(folder_)));
   }
   const SharedPlan plan = ReadPlan(folder_);
   Suite suite = {config_.suite, {}, Planner(config_).ExpectedFailures()};
@@ -170,16 +190,15 @@ Outcome Parts::Merge(History& history, const Unmeasured& unmeasured) const {
 
   const Night night = AdoptNight(history, plan.night);
   for (int id = 0; id < plan.total; ++id) {
-    const int attempts = CountAttempts(id);
-    if (attempts == 0 || !history.Merge(Attempt(id, attempts), night)) {
-      spdlog::warn("part {} of night {} has nothing to merge", id, night.id);
-    }
+    // The last attempt may be one that refused the plan.
+    int attempt = CountAttempts(id);
+    while (attempt > 0 && !history.Merge(Attempt(id, attempt), night)) --attempt;
+    if (attempt == 0) spdlog::warn("part {} of night {} has nothing to merge", id, night.id);
   }
   const fs::path logs = WorkerLogsIn(config_.results, night);
   fs::create_directories(logs);
-  for (const auto& entry : fs::directory_iterator(folder_)) {
-    if (entry.path().extension() != ".log") continue;
-    fs::copy_file(entry, logs / entry.path().filename(), fs::copy_options::overwrite_existing);
+  for (const fs::path& log : Logs(folder_)) {
+    fs::copy_file(log, logs / log.filename(), fs::copy_options::overwrite_existing);
   }
   Outcome outcome = ConcludeNight(
       history, night, suite, [&](const Outcome& ended) { Publish(config_.results, ended); },

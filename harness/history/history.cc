@@ -357,7 +357,8 @@ std::vector<Night> History::Prune(int nights, const std::set<std::string>& build
 void History::CopyTo(const fs::path& results) const {
   fs::create_directories(results);
   fs::remove(FileIn(results));
-  Query(*this, "VACUUM INTO ?", fs::absolute(FileIn(results)).string()).Run();
+  const std::string file = fs::absolute(FileIn(results));
+  Explained(file, [&] { database_->backup(file.c_str(), SQLite::Database::Save); });
 }
 
 bool History::Merge(const fs::path& results, const Night& night) {
