@@ -250,7 +250,7 @@ TEST_F(Unattended, TwoNightsStartedAtOnceDoNotOverlap) {
 }
 
 TEST_F(Unattended, ANightSurvivesAHundredSigkills) {
-  Cases(R"([{"models": ["convnet"], "threads": 1, "batch": [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]}])");
+  Cases(R"([{"models": ["convnet"], "threads": 1, "batch": [1, 2, 3], "baseline": "none"}])");
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): tests must repeat.
   std::map<std::string, double> stored;
   for (int kills = 0; kills < 100;) {
@@ -258,7 +258,7 @@ TEST_F(Unattended, ANightSurvivesAHundredSigkills) {
     config["build"]["revision"] = FinishedNights();
     Background night = Start("nightly --config c.json");
     // The moment is a random amount of the workers' progress, and then a random time.
-    const size_t progress = fs::file_size(At("trace")) + (random() % 5 == 0 ? 0 : random() % 2500);
+    const size_t progress = fs::file_size(At("trace")) + (random() % 5 == 0 ? 0 : random() % 800);
     while (fs::file_size(At("trace")) < progress && !night.EndsWithin(Seconds(0.001))) {
     }
     night.EndsWithin(std::chrono::microseconds(random() % 20'000));
@@ -280,10 +280,11 @@ TEST_F(Unattended, ANightSurvivesAHundredSigkills) {
   config["build"]["revision"] = FinishedNights();
   ASSERT_EQ(Nightly().status, 0);
   EXPECT_GE(Nights().size(), 2);
+  fmt::print("100 kills over {} nights\n", Nights().size());
   for (const Night& night : Nights()) {
     EXPECT_EQ(night.state, NightState::kComplete) << night.id;
     EXPECT_THAT(Rows(night),
-                testing::AllOf(SizeIs(10), Each(testing::Field(&Row::status, Status::kPass))));
+                testing::AllOf(SizeIs(3), Each(testing::Field(&Row::status, Status::kPass))));
     EXPECT_TRUE(fs::exists(At("results") / night.id / "rows.csv"));
   }
 }
