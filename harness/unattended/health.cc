@@ -65,8 +65,10 @@ Health ReadHealth(const std::filesystem::path& results, const std::vector<Timeta
   health.measuring = Lock::Holder(HostLockPath());
   health.findings = history.Findings(State::kOpen);
   for (const Timetable& timetable : timetables) AddSuite(history, timetable, now, health);
-  if (std::ranges::none_of(health.suites,
-                           [](const SuiteHealth& suite) { return suite.next.has_value(); })) {
+  if (timetables.empty()) {
+    health.problems.push_back("no night has run in " + results.string());
+  } else if (std::ranges::none_of(
+                 health.suites, [](const SuiteHealth& suite) { return suite.next.has_value(); })) {
     ExpectDailyNights(history, timetables, now, health);
   }
   return health;

@@ -467,5 +467,39 @@ TEST_F(Fleet, SlurmOutlivesItsSubmitterAndATaskLostTwiceFails) {
   EXPECT_THAT(result.Each("rows", "status"), ElementsAre("pass", "fail_to_run"));
 }
 
+TEST_F(Fleet, SigtermAndTheDeadlineCancelTheArray) {
+  if (!HasSlurm()) GTEST_SKIP() << "needs slurmctld, slurmd and munge";
+  config["slurm"]["parts"] = 1;
+  Cases(R"([{"models": ["convent"]}])");
+  WriteFileAtomically(At("typo.json"), config.dump());
+  Cases(R"([{"models": ["hang"], "backend": "mine"}])");
+  const Result result = OnSlurm(R"(
+    "$nb" nightly --config typo.json
+    "$nb" nightly --config c.json &
+    await_hang; kill $!; wait $!
+    squeue --noheader --states=running
+    "$nb" nightly --config c.json --deadline 15 --json)");
+  EXPECT_EQ(result.status, 3);
+  EXPECT_THAT(result.errors, testing::AllOf(HasSubstr("unknown model 'convent'"),
+                                            HasSubstr("stopped by SIGTERM")));
+  EXPECT_THAT(result.Each("rows", "status"), ElementsAre("skipped"));
+}
+
+TEST(HostClasses, ARowIsComparedWithTheLastFromALikeHost) {
+  History history;
+  for (const char* host : {"zen", "icelake"}) {
+    Night night;
+    night.id = host;
+    night.state = NightState::kComplete;
+    history.Save(night);
+    Row row;
+    row.key = "case";
+    row.host = host;
+    history.Save(night, row);
+  }
+  EXPECT_EQ(history.LastPassingRow("case", "zen")->host, "zen");
+  EXPECT_EQ(history.LastPassingRow("case", "graviton")->host, "icelake");
+}
+
 }  // namespace
 }  // namespace nightbench
