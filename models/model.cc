@@ -1,5 +1,7 @@
 #include "models/model.h"
 
+#include <fmt/format.h>
+
 #include "engine/passes/passes.h"
 
 namespace nightbench::models {
@@ -20,9 +22,27 @@ ModelGraph BuildGraph(const Model& model, Weights& weights) {
   return built;
 }
 
+void RequireAllowed(const Model& model, const engine::Sizes& sizes) {
+  for (const Extent& extent : model.extents) {
+    const int64_t size = sizes.at(extent.symbol);
+    const auto require = [&](bool holds, const char* rule, int64_t bound) {
+      if (holds) return;
+      throw engine::InvalidModel(fmt::format("{} needs a {} that is {} {}, not {}", model.name,
+                                             extent.symbol, rule, bound, size));
+    };
+    require(size >= extent.least, "at least", extent.least);
+    require(size <= extent.most, "at most", extent.most);
+    require((size - extent.small) % extent.step == 0, "a multiple of", extent.step);
+  }
+}
+
 double CountGflop(engine::Graph graph, const engine::Sizes& sizes) {
   engine::FuseAttention(graph);
-  return graph.FlopsAt(sizes, &engine::kAttention) / 1e9;
+  const engine::Op* left_out = &engine::kAttention;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].Is(engine::kAttention) && graph[id].type.rank() > 4) left_out = nullptr;
+  }
+  return graph.FlopsAt(sizes, left_out) / 1e9;
 }
 
 Model ImageModel(std::string name, std::string suite, int64_t batch, int64_t side,

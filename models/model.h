@@ -19,6 +19,8 @@ struct Extent {
   int64_t step = 1;
   // A case's `seq` sets it.
   bool is_sequence = false;
+  int64_t least = 1;
+  int64_t most = std::numeric_limits<int64_t>::max();
 };
 
 struct InputSpec {
@@ -47,8 +49,12 @@ struct ModelGraph {
 
 ModelGraph BuildGraph(const Model& model, Weights& weights);
 
+// Throws InvalidModel for a size that the model does not allow.
+void RequireAllowed(const Model& model, const engine::Sizes& sizes);
+
 // Billions of operations in the convolutions and matmuls, counted as PyTorch's FLOP counter does on
-// a CPU: without the two products inside softmax attention.
+// a CPU: without the two products inside softmax attention, unless it is cut into chunks, which
+// PyTorch has no fused kernel for.
 double CountGflop(engine::Graph graph, const engine::Sizes& sizes);
 
 // A model that takes one RGB image, named `input`, of any size.

@@ -56,12 +56,18 @@ NodeId Net::Integers(const Ints& values) {
 }
 
 NodeId Net::Parameter(const WeightRequest& request) {
-  parameters_ += engine::Elements(request.shape);
+  if (!tensors_.contains(request.name)) parameters_ += engine::Elements(request.shape);
   return Buffer(request);
 }
 
 NodeId Net::Buffer(const WeightRequest& request) {
-  return graph_.AddConstant(request.name, weights_.Get(request));
+  const auto [entry, is_new] = tensors_.try_emplace(request.name);
+  if (is_new) entry->second = graph_.AddConstant(request.name, weights_.Get(request));
+  return entry->second;
+}
+
+NodeId Net::Scale(const std::string& layer, int64_t size) {
+  return Parameter({layer + ".weight", {size}, {1, kOffsetDeviation}});
 }
 
 NodeId Net::Bias(const std::string& layer, int64_t size) {
@@ -80,15 +86,31 @@ NodeId Net::Conv(const std::string& name, NodeId x, const ConvSpec& spec) {
                std::move(attributes));
 }
 
+NodeId Net::ConvTranspose(const std::string& name, NodeId x, int64_t filters, float gain) {
+  const int64_t channels = Size(x, 1);
+  const NodeId weights =
+      Parameter({name + ".weight", {channels, filters, 4, 4}, WithGain(gain, 4 * channels)});
+  return Apply(engine::kConvTranspose, name, {x, weights}, Sliding(4, 2, 1));
+}
+
+NodeId Net::GroupNorm(const std::string& name, NodeId x, int64_t groups) {
+  return Apply(engine::kGroupNormalization, name,
+               {x, Scale(name, Size(x, 1)), Bias(name, Size(x, 1))}, {{"num_groups", groups}});
+}
+
+NodeId Net::LayerNorm(const std::string& name, NodeId x, float epsilon) {
+  return Apply(engine::kLayerNormalization, name,
+               {x, Scale(name, Size(x, -1)), Bias(name, Size(x, -1))}, {{"epsilon", epsilon}});
+}
+
 NodeId Net::BatchNorm(const std::string& name, NodeId x, float epsilon) {
   const int64_t channels = Size(x, 1);
   Ignore(name + ".num_batches_tracked");
-  return Apply(
-      engine::kBatchNormalization, name,
-      {x, Parameter({name + ".weight", {channels}, {1, kOffsetDeviation}}), Bias(name, channels),
-       Buffer({name + ".running_mean", {channels}, {0, kOffsetDeviation}}),
-       Buffer({name + ".running_var", {channels}, {1, kOffsetDeviation}})},
-      {{"epsilon", epsilon}});
+  return Apply(engine::kBatchNormalization, name,
+               {x, Scale(name, channels), Bias(name, channels),
+                Buffer({name + ".running_mean", {channels}, {0, kOffsetDeviation}}),
+                Buffer({name + ".running_var", {channels}, {1, kOffsetDeviation}})},
+               {{"epsilon", epsilon}});
 }
 
 NodeId Net::ConvNorm(const std::string& sequence, int index, NodeId x, const ConvSpec& spec,
@@ -114,6 +136,14 @@ NodeId Net::Map(const engine::Op& op, std::vector<NodeId> inputs, engine::Attrib
   }
   const std::string& name = graph_[newest].name;
   return Apply(op, name, std::move(inputs), std::move(attributes));
+}
+
+NodeId Net::Slice(NodeId x, int64_t axis, int64_t begin, int64_t end) {
+  return Map(engine::kSlice, {x, Integers({begin}), Integers({end}), Integers({axis})});
+}
+
+NodeId Net::SizesOf(NodeId x, int64_t begin, int64_t end) {
+  return Map(engine::kShape, {x}, {{"start", begin}, {"end", end}});
 }
 
 NodeId Net::Concat(std::vector<NodeId> parts, int64_t axis) {
@@ -149,10 +179,6 @@ NodeId Net::Reshape(const std::string& name, NodeId x, const Ints& shape) {
 
 NodeId Net::Transpose(const std::string& name, NodeId x, const Ints& permutation) {
   return Apply(engine::kTranspose, name, {x}, {{"perm", permutation}});
-}
-
-NodeId Net::Channels(const std::string& name, NodeId x, int64_t begin, int64_t end) {
-  return Apply(engine::kSlice, name, {x, Integers({begin}), Integers({end}), Integers({1})});
 }
 
 }  // namespace nightbench::models

@@ -1,3 +1,5 @@
+#include "engine/ops/indexing.h"
+
 #include <fmt/format.h>
 
 #include <cstring>
@@ -9,17 +11,6 @@
 
 namespace nightbench::engine {
 namespace {
-
-[[noreturn]] void FailIndex(const std::string& node, int64_t index, int64_t size) {
-  throw InvalidModel(
-      fmt::format("node {}: index {} is outside a table of {} entries", node, index, size));
-}
-
-// Every index is checked on every call: one predictable branch for each row that is copied.
-int64_t CheckedIndex(const std::string& node, int64_t index, int64_t size) {
-  if (index < -size || index >= size) FailIndex(node, index, size);
-  return index < 0 ? index + size : index;
-}
 
 int64_t GatherAxis(const Node& node, int64_t rank) {
   return (node.Get<int64_t>("axis") + rank) % rank;
@@ -236,6 +227,11 @@ Array InterpretRange(const Reference& reference) {
 }
 
 }  // namespace
+
+void FailIndex(const std::string& node, int64_t index, int64_t size) {
+  throw InvalidModel(
+      fmt::format("node {}: index {} is outside a table of {} entries", node, index, size));
+}
 
 const Op kGather{"Gather", InferGather, PlanGather, InterpretGather};
 const Op kGatherND{"GatherND", InferGatherND, PlanGatherND, InterpretGatherND};

@@ -31,9 +31,28 @@ extern const Op kReduceSum, kReduceMean, kReduceMax, kReduceMin, kReduceProd;
 extern const Op kCumSum;  // Its axis is an attribute.
 
 // Images of two dimensions. MaxPool gives no indices.
-extern const Op kAveragePool, kMaxPool;
+extern const Op kAveragePool, kMaxPool, kConvTranspose, kGridSample, kResize;
+// Resize takes `sizes`, or these attributes in place of its `scales`, which types cannot hold.
+inline constexpr const char* kHeightScale = "height_scale";
+inline constexpr const char* kWidthScale = "width_scale";
+// Internal: the channels of two images in turn.
+extern const Op kInterleave;
 // Internal: PyTorch's adaptive_avg_pool2d, to the height and width in `output_size`.
 extern const Op kAdaptiveAveragePool;
+
+// Over groups of channels, with any number of axes after them.
+extern const Op kGroupNormalization, kInstanceNormalization;
+
+// Ranking. TopKIndices is the second output of TopK.
+extern const Op kArgMax, kArgMin, kTopK, kTopKIndices;
+// Attributes of ArgMax. A pass sets the first: the input's negation follows it along the axis.
+// A model sets the second where it goes on from the result: see engine/verify/choices.h.
+inline constexpr const char* kMirrored = "mirrored";
+inline constexpr const char* kIsChoice = "is_choice";
+
+extern const Op kGatherElements, kPad;
+// Internal: a view that turns `axis` into (windows, `size`), with windows `step` apart.
+extern const Op kUnfold;
 
 // Views, which move no data.
 extern const Op kExpand, kFlatten, kReshape, kSlice, kSqueeze, kTranspose, kUnsqueeze;

@@ -216,6 +216,43 @@ Array InterpretSlice(const Reference& reference) {
   });
 }
 
+struct Windows {
+  explicit Windows(const Node& node)
+      : axis(node.Get<int64_t>("axis")),
+        size(node.Get<int64_t>("size")),
+        step(node.Get<int64_t>("step")) {}
+
+  int64_t axis;
+  int64_t size;
+  int64_t step;
+};
+
+Type InferUnfold(Inference& inference) {
+  const Windows windows(inference.node());
+  Dims shape = inference.Input(0).shape;
+  shape[windows.axis] = (shape[windows.axis] - windows.size) / windows.step + 1;
+  shape.insert(shape.begin() + windows.axis + 1, windows.size);
+  return {inference.Input(0).dtype, shape};
+}
+
+View PlanUnfold(Planner& planner) {
+  const Windows windows(planner.node());
+  View view = planner.Input(0);
+  Ints& strides = view.layout.strides;
+  strides.insert(strides.begin() + windows.axis, strides[windows.axis] * windows.step);
+  view.layout.shape = planner.shape();
+  return view;
+}
+
+Array InterpretUnfold(const Reference& reference) {
+  const Windows windows(reference.node());
+  return reference.Tabulate([&](Index at) {
+    at[windows.axis + 1] += at[windows.axis] * windows.step;
+    at.erase(at.begin() + windows.axis);
+    return reference.Input(0).At(at);
+  });
+}
+
 Type InferDiagonals(Inference& inference) {
   Type type = inference.Input(0);
   const auto axis = inference.node().Get<int64_t>("axis");
@@ -243,6 +280,7 @@ const Op kFlatten{"Flatten", InferFlatten, PlanReshape, InterpretReshape};
 const Op kExpand{"Expand", InferExpand, PlanExpand, InterpretExpand};
 const Op kTranspose{"Transpose", InferTranspose, PlanTranspose, InterpretTranspose};
 const Op kSlice{"Slice", InferSlice, PlanSlice, InterpretSlice};
+const Op kUnfold{"Unfold", InferUnfold, PlanUnfold, InterpretUnfold};
 const Op kDiagonals{"Diagonals", InferDiagonals, PlanDiagonals};
 
 }  // namespace nightbench::engine

@@ -48,6 +48,12 @@ int MergeThinGroups(Graph& graph);
 // Marks the 3x3 convolutions for which Winograd's algorithm pays at these sizes.
 int UseWinograd(Graph& graph, const Sizes& sizes);
 
+// Two images that are joined and then shuffled in two groups are interleaved in one step.
+int FuseChannelShuffle(Graph& graph);
+
+// argmax(concat(x, -x)), which is how rotations hash, reads x alone.
+int FuseMirroredArgMax(Graph& graph);
+
 // Puts constant weights in the format of our kernels. It comes last: packed weights are opaque.
 int PackWeights(Graph& graph, bool bf16);
 

@@ -30,6 +30,8 @@ constexpr Pass kFusions[] = {
     {FuseInputNorm, true},
     {FuseExpandDepthwise, true},
     {MergeThinGroups, true},
+    {FuseChannelShuffle},
+    {FuseMirroredArgMax},
 };
 
 PlanOptions PlanOptionsFor(const CompileOptions& options) {

@@ -28,7 +28,14 @@ bool WorksAlongBatch(const Graph& graph, const Node& node) {
   }
   if (node.Is(kGatherND) || node.Is(kScatterND)) return true;
   if (node.Is(kFlatten)) return false;
-  if (rank == 0 || (!node.attributes.contains("axis") && !node.Is(kGather))) {
+  if (node.Is(kPad)) {
+    // A shift crops one end and pads the other. Any other padding changes the shape.
+    const auto may_crop = [](const Dim& pad) { return !pad.is_constant() || pad.value() < 0; };
+    const Dims& pads = graph[node.input(1)].type.contents.value();
+    return node.has(3) ? std::ranges::any_of(pads, may_crop) : pads.front() != 0;
+  }
+  if (rank == 0 ||
+      (!node.attributes.contains("axis") && !node.Is(kGather) && !node.Is(kGatherElements))) {
     return rank == 1 && !node.op->pointwise && !node.Is(kReshape) && !node.Is(kUnsqueeze);
   }
   return node.Get<int64_t>("axis") % rank == 0;
@@ -54,11 +61,16 @@ bool SamplesAreIndependent(const Graph& graph) {
     if (node.Is(kInput) || is_per_sample(id) || std::ranges::any_of(node.inputs, is_per_sample)) {
       if (!IsBatchMajor(node.type, *batch)) return false;
       if (is_per_sample(node.input(0)) && WorksAlongBatch(graph, node)) return false;
+      // Each row of the indices reads the row of the data that has its number.
+      if (node.Is(kGatherElements) && node.Get<int64_t>("axis") % node.type.rank() != 0 &&
+          graph[node.input(0)].type.shape[0] != node.type.shape[0]) {
+        return false;
+      }
     }
     // The size of the batch may shape a tensor, but may not become a value in one.
     for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
-      if (!node.has(slot) ||
-          (slot > 0 && (node.Is(kReshape) || node.Is(kSlice) || node.Is(kExpand))))
+      if (!node.has(slot) || (slot > 0 && (node.Is(kReshape) || node.Is(kSlice) ||
+                                           node.Is(kExpand) || node.Is(kResize))))
         continue;
       if (AnyMentions(graph[node.input(slot)].type.contents.value_or(Dims{}), *batch)) return false;
     }

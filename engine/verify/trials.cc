@@ -229,7 +229,7 @@ constexpr Trial kTrials[] = {
 std::span<const Trial> Trials() {
   static const std::vector<Trial> all = [] {
     std::vector<Trial> trials(std::begin(kTrials), std::end(kTrials));
-    for (const auto group : {ImageTrials, RowTrials})
+    for (const auto group : {ImageTrials, IndexTrials, RowTrials})
       std::ranges::copy(group(), std::back_inserter(trials));
     return trials;
   }();

@@ -20,5 +20,6 @@ std::span<const Trial> Trials();
 // The groups that Trials takes from other files.
 std::span<const Trial> ImageTrials();
 std::span<const Trial> RowTrials();
+std::span<const Trial> IndexTrials();
 
 }  // namespace nightbench::engine

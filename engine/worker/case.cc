@@ -75,6 +75,7 @@ Case::Case(const Json& request)
 }
 
 models::ModelGraph Case::BuildGraph() const {
+  models::RequireAllowed(*model, sizes);
   if (weights_path) {
     models::CheckpointWeights checkpoint(*weights_path);
     return models::BuildGraph(*model, checkpoint);

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "engine/verify/choices.h"
 #include "engine/verify/error.h"
 #include "models/inputs.h"
 
@@ -22,15 +23,18 @@ constexpr double kAmpCap = 0.2;
 class Checker {
  public:
   Checker(const Case& loaded, Program& program)
-      : case_(loaded), program_(program), graph_(loaded.BuildGraph().graph) {}
+      : case_(loaded),
+        program_(program),
+        graph_(loaded.BuildGraph().graph),
+        reference_(engine::TakeChoices(graph_)) {}
 
   Json Run() {
-    CheckAt(program_, case_.sizes, case_.inputs);
+    CheckAt(program_, case_.sizes, WithChoices(case_.sizes, case_.inputs));
     const Sizes small = models::SmallSizes(*case_.model, case_.sizes);
     Json sizes_run = Json::array({case_.sizes});
     if (case_.options.dynamic) {
       const Sizes odd = models::OddSizes(*case_.model, case_.sizes);
-      CheckAt(program_, odd, models::SeededInputs(*case_.model, odd));
+      CheckAt(program_, odd, WithChoices(odd, models::SeededInputs(*case_.model, odd)));
       CheckAgainstFp64(program_, small);
       sizes_run.insert(sizes_run.end(), {odd, small});
     } else {
@@ -45,15 +49,34 @@ class Checker {
 
  private:
   NamedTensors Eager(const Sizes& sizes, const NamedTensors& inputs, bool amp) const {
-    return Program(graph_, sizes,
+    return Program(reference_, sizes,
                    {.backend = Backend::kEager, .amp = amp, .threads = case_.options.threads})
         .Run(inputs);
+  }
+
+  // The references go on with the buckets that the backend chooses, which a twin of it reveals.
+  NamedTensors WithChoices(const Sizes& sizes, NamedTensors inputs) const {
+    if (!engine::MakesChoices(graph_)) return inputs;
+    NamedTensors shown = Program(engine::ShowChoices(graph_), sizes, case_.options).Run(inputs);
+    for (const engine::Output& output : graph_.outputs()) shown.erase(output.name);
+    inputs.merge(shown);
+    return inputs;
+  }
+
+  template <class Outputs>
+  void JudgeChoices(const std::string& judge, const Sizes& sizes, Outputs& outputs,
+                    const NamedTensors& inputs) {
+    if (!engine::MakesChoices(graph_)) return;
+    Record(case_.backend + " buckets against " + judge, sizes,
+           engine::ExtractShortfall(outputs, inputs),
+           case_.options.amp ? kAmpCap : engine::kFp32Limit);
   }
 
   // Returns eager's FP32 outputs.
   NamedTensors CheckAt(Program& program, const Sizes& sizes, const NamedTensors& inputs) {
     const bool is_eager = case_.options.backend == Backend::kEager;
     NamedTensors expected = Eager(sizes, inputs, false);
+    JudgeChoices("eager", sizes, expected, inputs);
     const double error = RelativeError(program.Run(inputs), expected);
     if (!case_.options.amp) {
       Record(case_.backend + (is_eager ? " against a second run" : " against eager"), sizes, error,
@@ -70,8 +93,9 @@ class Checker {
   }
 
   void CheckAgainstFp64(Program& program, const Sizes& sizes) {
-    const NamedTensors inputs = models::SeededInputs(*case_.model, sizes);
-    const engine::NamedArrays exact = engine::Interpret(graph_, inputs);
+    const NamedTensors inputs = WithChoices(sizes, models::SeededInputs(*case_.model, sizes));
+    engine::NamedArrays exact = engine::Interpret(reference_, inputs);
+    JudgeChoices("fp64", sizes, exact, inputs);
     Record("eager against fp64", sizes, RelativeError(CheckAt(program, sizes, inputs), exact),
            engine::kFp32Limit);
     if (case_.options.amp || case_.options.backend == Backend::kEager) return;
@@ -91,6 +115,7 @@ class Checker {
   const Case& case_;
   Program& program_;
   const engine::Graph graph_;
+  const engine::Graph reference_;
   Json checks_ = Json::array();
 };
 

@@ -142,6 +142,30 @@ WeightedPrimitive MakeWeighted(const dnnl::primitive_desc_base& desc, const memo
 
 memory::desc Vector(int64_t size) { return Describe({{size}, {1}}); }
 
+// Splits the groups off the first axis.
+Operand Grouped(Operand weights, int64_t groups) {
+  if (groups == 1) return weights;
+  weights.shape[0] /= groups;
+  weights.strides.insert(weights.strides.begin(), weights.shape[0] * weights.strides[0]);
+  weights.shape.insert(weights.shape.begin(), groups);
+  return weights;
+}
+
+template <class Kind>
+WeightedPrimitive MakeSliding(algorithm method, const Operand& source, const Operand& weights,
+                              const Operand& output, const Window& window,
+                              const Epilogue& epilogue) {
+  const auto& [y, x] = window;
+  // oneDNN counts the gaps between taps, so its dilation starts at 0.
+  const typename Kind::primitive_desc desc(
+      Engine(), kInference, method, Describe(source),
+      {weights.shape, TypeOf(source), memory::format_tag::any},
+      epilogue.bias ? Vector(output.shape[1]) : memory::desc(), Describe(output),
+      {y.stride, x.stride}, {y.dilation - 1, x.dilation - 1}, {y.pad_before, x.pad_before},
+      {y.pad_after, x.pad_after}, AttributesFor(epilogue, output));
+  return MakeWeighted(desc, Describe(weights), epilogue);
+}
+
 }  // namespace
 
 std::string Version() {
@@ -183,21 +207,19 @@ void Primitive::Run(std::span<const void* const> inputs, void* output, std::byte
 
 WeightedPrimitive Convolution(const Operand& source, const Operand& weights, const Operand& output,
                               const Window& window, int64_t groups, const Epilogue& epilogue) {
-  Operand grouped = weights;
-  if (groups > 1) {
-    grouped.shape[0] /= groups;
-    grouped.strides.insert(grouped.strides.begin(), grouped.shape[0] * grouped.strides[0]);
-    grouped.shape.insert(grouped.shape.begin(), groups);
-  }
-  const auto& [y, x] = window;
-  // oneDNN counts the gaps between taps, so its dilation starts at 0.
-  const dnnl::convolution_forward::primitive_desc desc(
-      Engine(), kInference, algorithm::convolution_direct, Describe(source),
-      {grouped.shape, TypeOf(source), memory::format_tag::any},
-      epilogue.bias ? Vector(output.shape[1]) : memory::desc(), Describe(output),
-      {y.stride, x.stride}, {y.dilation - 1, x.dilation - 1}, {y.pad_before, x.pad_before},
-      {y.pad_after, x.pad_after}, AttributesFor(epilogue, output));
-  return MakeWeighted(desc, Describe(grouped), epilogue);
+  return MakeSliding<dnnl::convolution_forward>(algorithm::convolution_direct, source,
+                                                Grouped(weights, groups), output, window, epilogue);
+}
+
+WeightedPrimitive Deconvolution(const Operand& source, const Operand& weights,
+                                const Operand& output, const Window& window, int64_t groups,
+                                const Epilogue& epilogue) {
+  // oneDNN wants the filters before the channels here too.
+  Operand grouped = Grouped(weights, groups);
+  std::swap(grouped.shape.end()[-4], grouped.shape.end()[-3]);
+  std::swap(grouped.strides.end()[-4], grouped.strides.end()[-3]);
+  return MakeSliding<dnnl::deconvolution_forward>(algorithm::deconvolution_direct, source, grouped,
+                                                  output, window, epilogue);
 }
 
 WeightedPrimitive Linear(const Operand& source, const Operand& weights, const Operand& output,
@@ -285,6 +307,24 @@ std::optional<Primitive> Softmax(const Operand& tensor) {
                              Engine(), kInference, algorithm::softmax_accurate, desc, desc,
                              static_cast<int>(tensor.shape.size()) - 1, Attributes(), kAllowEmpty),
                          {{DNNL_ARG_SRC, desc}});
+}
+
+std::optional<Primitive> GroupNorm(const Operand& tensor, int64_t groups, float epsilon) {
+  using Flags = dnnl::normalization_flags;
+  const memory::desc desc = Describe(tensor);
+  const memory::desc channels = Vector(tensor.shape[1]);
+  return UnlessReference(
+      dnnl::group_normalization_forward::primitive_desc(
+          Engine(), kInference, desc, desc, groups, epsilon, Flags::use_scale | Flags::use_shift,
+          Attributes(), kAllowEmpty),
+      {{DNNL_ARG_SRC, desc}, {DNNL_ARG_SCALE, channels}, {DNNL_ARG_SHIFT, channels}});
+}
+
+std::optional<Primitive> Bilinear(const Operand& source, const Operand& output) {
+  return UnlessReference(dnnl::resampling_forward::primitive_desc(
+                             Engine(), kInference, algorithm::resampling_linear, Describe(source),
+                             Describe(output), Attributes(), kAllowEmpty),
+                         {{DNNL_ARG_SRC, Describe(source)}});
 }
 
 std::optional<Primitive> Pool(Pooling pooling, bool counts_padding, const Operand& source,

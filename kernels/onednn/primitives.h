@@ -63,6 +63,12 @@ struct WeightedPrimitive {
 WeightedPrimitive Convolution(const Operand& source, const Operand& weights, const Operand& output,
                               const Window& window, int64_t groups, const Epilogue& epilogue);
 
+// Weights are [input channels, filters of a group, height, width]. The window is that of the
+// convolution from the output back to the source.
+WeightedPrimitive Deconvolution(const Operand& source, const Operand& weights,
+                                const Operand& output, const Window& window, int64_t groups,
+                                const Epilogue& epilogue);
+
 // [rows, depth] by [depth, columns].
 WeightedPrimitive Linear(const Operand& source, const Operand& weights, const Operand& output,
                          const Epilogue& epilogue);
@@ -93,6 +99,12 @@ std::optional<Primitive> LayerNorm(const Operand& tensor, float epsilon, bool sh
 
 // Input: source. Over the last axis.
 std::optional<Primitive> Softmax(const Operand& tensor);
+
+// Inputs: source, scale, shift.
+std::optional<Primitive> GroupNorm(const Operand& tensor, int64_t groups, float epsilon);
+
+// Input: source. Resizes an image, with pixels' centres at half-integer positions.
+std::optional<Primitive> Bilinear(const Operand& source, const Operand& output);
 
 // Input: source. A mean may count the padding that a window covers.
 std::optional<Primitive> Pool(Pooling pooling, bool counts_padding, const Operand& source,

@@ -31,19 +31,56 @@ void ScaleRow(float* row, float factor, int64_t count) {
   FillRow(row, count, [&](int64_t at) HWY_ATTR { return hn::Mul(Read(row + at), Splat(factor)); });
 }
 
-void MeanOfColumns(Rows<const float> in, int64_t rows, int64_t columns, float* out) {
+// out[column] = the mean of term(element, column) down that column.
+template <class Term>
+HWY_INLINE void MeanOfTerms(Rows<const float> in, int64_t rows, int64_t columns, float* out,
+                            Term term) {
   // Summing a few rows at a time reads memory in order, and loses less precision than one chain.
   constexpr int64_t kRowsAtOnce = 7;
   std::fill_n(out, columns, 0.0F);
   for (int64_t first = 0; first < rows; first += kRowsAtOnce) {
     const int64_t end = std::min(rows, first + kRowsAtOnce);
     FillRow(out, columns, [&](int64_t at) HWY_ATTR {
-      Floats sum = Read(in[first] + at);
-      for (int64_t row = first + 1; row < end; ++row) sum = hn::Add(sum, Read(in[row] + at));
+      Floats sum = term(Read(in[first] + at), at);
+      for (int64_t row = first + 1; row < end; ++row) {
+        sum = hn::Add(sum, term(Read(in[row] + at), at));
+      }
       return hn::Add(sum, Read(out + at));
     });
   }
   ScaleRow(out, 1.0F / rows, columns);
+}
+
+void MeanOfColumns(Rows<const float> in, int64_t rows, int64_t columns, float* out) {
+  MeanOfTerms(in, rows, columns, out, [](Floats x, int64_t) HWY_ATTR { return x; });
+}
+
+void VarianceOfColumns(Rows<const float> in, const float* means, int64_t rows, int64_t columns,
+                       float* out) {
+  MeanOfTerms(in, rows, columns, out, [means](Floats x, int64_t at) HWY_ATTR {
+    const Floats distance = hn::Sub(x, Read(means + at));
+    return hn::Mul(distance, distance);
+  });
+}
+
+int64_t IndexOfMax(const float* row, int64_t count, bool mirrored) {
+  const auto larger = [](Floats a, Floats b) HWY_ATTR { return hn::Max(a, b); };
+  const auto smaller = [](Floats a, Floats b) HWY_ATTR { return hn::Min(a, b); };
+  const float max =
+      hn::ReduceMax(FloatTag(), FoldRow(row, count, Splat(-kInfinity), larger, larger));
+  const float min =
+      mirrored ? hn::ReduceMin(FloatTag(), FoldRow(row, count, Splat(kInfinity), smaller, smaller))
+               : kInfinity;
+  const bool in_mirror = -min > max;
+  const Floats target = Splat(in_mirror ? min : max);
+  // A search with no early exit has no branch to mispredict.
+  const hn::RebindToSigned<FloatTag> tag;
+  auto found = hn::Set(tag, count - 1);
+  for (int64_t at = 0; at < count; at += kLanes) {
+    const auto equal = hn::RebindMask(tag, hn::Eq(Read(row + at), target));
+    found = hn::Min(found, hn::IfThenElse(equal, hn::Iota(tag, at), found));
+  }
+  return hn::ReduceMin(tag, found) + (in_mirror ? count : 0);
 }
 
 void RmsNorm(Rows<const float> in, const float* scale, float epsilon, Rows<float> out, int64_t rows,
@@ -109,6 +146,8 @@ HWY_AFTER_NAMESPACE();
 namespace nightbench::kernels {
 
 HWY_EXPORT(MeanOfColumns);
+HWY_EXPORT(VarianceOfColumns);
+HWY_EXPORT(IndexOfMax);
 HWY_EXPORT(RmsNorm);
 HWY_EXPORT(LayerNorm);
 HWY_EXPORT(SumOfRow);
@@ -117,6 +156,15 @@ HWY_EXPORT(ScaleRow);
 
 void MeanOfColumns(Rows<const float> in, int64_t rows, int64_t columns, float* out) {
   HWY_DYNAMIC_DISPATCH(MeanOfColumns)(in, rows, columns, out);
+}
+
+void VarianceOfColumns(Rows<const float> in, const float* means, int64_t rows, int64_t columns,
+                       float* out) {
+  HWY_DYNAMIC_DISPATCH(VarianceOfColumns)(in, means, rows, columns, out);
+}
+
+int64_t IndexOfMax(const float* row, int64_t count, bool mirrored) {
+  return HWY_DYNAMIC_DISPATCH(IndexOfMax)(row, count, mirrored);
 }
 
 void RmsNorm(Rows<const float> in, const float* scale, float epsilon, Rows<float> out, int64_t rows,

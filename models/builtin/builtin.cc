@@ -8,8 +8,9 @@ const std::vector<Model>& BuiltinModels() {
   static const std::vector<Model> models = [] {
     std::vector<Model> all;
     for (const auto family :
-         {RexnetModels, T5Models, AlexnetModels, DensenetModels, MnasnetModels, MobilenetModels,
-          ResnestModels, ResnetModels, ShufflenetModels, SqueezenetModels, VggModels}) {
+         {RexnetModels, PnasnetModels, T5Models, ReformerModels, AlexnetModels, DensenetModels,
+          MnasnetModels, MobilenetModels, ResnestModels, ResnetModels, ShufflenetModels,
+          SlomoModels, SqueezenetModels, StarganModels, VggModels}) {
       std::ranges::move(family(), std::back_inserter(all));
     }
     return all;

@@ -17,15 +17,15 @@ NodeId SplitAttention(Net& net, const std::string& name, NodeId x) {
   x = net.Conv(name + ".conv", x, {.filters = 2 * width, .kernel = 3, .groups = 2, .gain = 1.6F});
   x = net.Relu(net.BatchNorm(name + ".bn0", x));
   const NodeId means = net.Map(kGlobalAveragePool, {x});
-  NodeId gate = sum_of_branches(
-      [&](int64_t begin, int64_t end) { return net.Channels(name, means, begin, end); });
+  NodeId gate =
+      sum_of_branches([&](int64_t begin, int64_t end) { return net.Slice(means, 1, begin, end); });
   gate = net.Conv(name + ".fc1", gate, {.filters = std::max<int64_t>(width / 2, 32), .bias = true});
   gate = net.Relu(net.BatchNorm(name + ".bn1", gate));
   gate = net.Conv(name + ".fc2", gate, {.filters = 2 * width, .bias = true});
   gate = net.Map(kSoftmax, {net.Reshape(name, gate, {0, 2, width})}, {{"axis", int64_t{1}}});
   gate = net.Reshape(name, gate, {0, 2 * width, 1, 1});
   return sum_of_branches([&](int64_t begin, int64_t end) {
-    return net.Mul(net.Channels(name, x, begin, end), net.Channels(name, gate, begin, end));
+    return net.Mul(net.Slice(x, 1, begin, end), net.Slice(gate, 1, begin, end));
   });
 }
 

@@ -15,6 +15,8 @@ struct Config {
   int64_t bottleneck = 0;
   int64_t groups = 1;
   int64_t classes = 1000;
+  // Private training cannot mix samples, so Opacus swaps every batch norm for a group norm.
+  bool group_norm = false;
 };
 
 class Resnet {
@@ -65,7 +67,9 @@ class Resnet {
                 net_.Conv(fmt::format("{}conv{}", block, number), x, spec));
   }
 
-  NodeId Norm(const std::string& name, NodeId x) { return net_.BatchNorm(name, x); }
+  NodeId Norm(const std::string& name, NodeId x) {
+    return config_.group_norm ? net_.GroupNorm(name, x, 32) : net_.BatchNorm(name, x);
+  }
 
   Net& net_;
   Config config_;
@@ -82,7 +86,9 @@ std::vector<Model> ResnetModels() {
   return {ResnetModel("resnet18", 8, 224, {.blocks = {2, 2, 2, 2}}),
           ResnetModel("resnet50", 32, 224, {.blocks = {3, 4, 6, 3}, .bottleneck = 64}),
           ResnetModel("resnext50_32x4d", 8, 224,
-                      {.blocks = {3, 4, 6, 3}, .bottleneck = 128, .groups = 32})};
+                      {.blocks = {3, 4, 6, 3}, .bottleneck = 128, .groups = 32}),
+          ResnetModel("opacus_cifar10", 64, 32,
+                      {.blocks = {2, 2, 2, 2}, .classes = 10, .group_norm = true})};
 }
 
 }  // namespace nightbench::models

@@ -49,8 +49,8 @@ NodeId Bottleneck(Net& net, const std::string& name, NodeId input, const Block& 
   const float gain = (block.excites ? 2.6F : 1.4F) * (has_shortcut ? 0.45F : 1);
   x = ConvNorm(net, name + ".conv_pwl", x, {.filters = block.channels, .gain = gain});
   if (!has_shortcut) return x;
-  const NodeId sum = net.Apply(kAdd, name, {net.Channels(name, x, 0, narrow), input});
-  return net.Apply(kConcat, name, {sum, net.Channels(name, x, narrow, block.channels)},
+  const NodeId sum = net.Apply(kAdd, name, {net.Slice(x, 1, 0, narrow), input});
+  return net.Apply(kConcat, name, {sum, net.Slice(x, 1, narrow, block.channels)},
                    {{"axis", int64_t{1}}});
 }
 

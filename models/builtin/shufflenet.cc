@@ -24,9 +24,9 @@ NodeId Separable(Net& net, const std::string& name, int index, NodeId x, int64_t
 
 NodeId Unit(Net& net, const std::string& name, NodeId x, int64_t channels, int64_t stride) {
   const int64_t half = channels / 2;
-  const NodeId left = stride == 1 ? net.Channels(name, x, 0, half)
+  const NodeId left = stride == 1 ? net.Slice(x, 1, 0, half)
                                   : Separable(net, name + ".branch1", 0, x, half, stride);
-  NodeId right = stride == 1 ? net.Channels(name, x, half, channels) : x;
+  NodeId right = stride == 1 ? net.Slice(x, 1, half, channels) : x;
   right = net.Relu(net.ConvNorm(name + ".branch2", 0, right, {.filters = half, .gain = kReluGain}));
   x = net.Concat({left, Separable(net, name + ".branch2", 3, right, half, stride)});
   const NodeId shuffled = net.Transpose(name, net.Reshape(name, x, {0, 2, half, -1}), {0, 2, 1, 3});

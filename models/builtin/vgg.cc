@@ -12,17 +12,7 @@ struct Stage {
 constexpr Stage kStages[] = {{64, 2}, {128, 2}, {256, 3}, {512, 3}, {512, 3}};
 
 void Define(Net& net) {
-  NodeId x = net.Input(0);
-  int index = 0;
-  for (const Stage& stage : kStages) {
-    for (int i = 0; i < stage.convolutions; ++i, index += 2) {
-      x = net.Relu(net.Conv(Child("features", index), x,
-                            {.filters = stage.channels, .kernel = 3, .bias = true, .gain = 1.33F}));
-    }
-    x = net.MaxPool(x, {2, 2});
-    ++index;
-  }
-  x = net.PoolAndFlatten(x, 7);
+  NodeId x = net.PoolAndFlatten(VggFeatures(net, "features", net.Input(0), 31), 7);
   for (const int layer : {0, 3}) {
     x = net.Relu(net.Linear(Child("classifier", layer), x, {.features = 4096, .gain = kReluGain}));
   }
@@ -30,6 +20,21 @@ void Define(Net& net) {
 }
 
 }  // namespace
+
+NodeId VggFeatures(Net& net, const std::string& name, NodeId x, int layers) {
+  int index = 0;
+  for (const Stage& stage : kStages) {
+    for (int i = 0; i < stage.convolutions; ++i) {
+      x = net.Conv(Child(name, index++), x,
+                   {.filters = stage.channels, .kernel = 3, .bias = true, .gain = 1.33F});
+      if (index++ == layers) return x;
+      x = net.Relu(x);
+    }
+    x = net.MaxPool(x, {2, 2});
+    ++index;
+  }
+  return x;
+}
 
 std::vector<Model> VggModels() { return {ImageModel("vgg16", "torchbench", 4, 224, Define)}; }
 

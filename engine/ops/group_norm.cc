@@ -1,0 +1,114 @@
+#include <cmath>
+#include <numeric>
+#include <span>
+
+#include "engine/graph/inference.h"
+#include "engine/ops/lowering/onednn.h"
+#include "engine/ops/lowering/rowwise.h"
+#include "engine/ops/normalization.h"
+#include "engine/ops/ops.h"
+#include "engine/reference/reference.h"
+#include "kernels/rows/reduce.h"
+
+namespace nightbench::engine {
+namespace {
+
+int64_t GroupsOf(const Node& node, int64_t channels) {
+  return node.Is(kInstanceNormalization) ? channels : node.Get<int64_t>("num_groups");
+}
+
+Type InferGroupNorm(Inference& inference) {
+  const Dims& shape = inference.Floats(0);
+  inference.Require(shape.size() >= 2, "the input has no channels");
+  const int64_t groups = GroupsOf(inference.node(), shape[1].value());
+  inference.Require(groups >= 1 && shape[1].value() % groups == 0,
+                    "num_groups must divide the channels");
+  inference.Require(inference.Floats(1) == Dims{shape[1]} && inference.Floats(2) == Dims{shape[1]},
+                    "the scale and the bias need one value for each channel");
+  return {DType::kFloat32, shape};
+}
+
+// Replaces each value by the mean of its group.
+void AverageGroups(std::span<float> values, int64_t group_size) {
+  for (auto group = values.begin(); group != values.end(); group += group_size) {
+    std::fill_n(group, group_size, std::accumulate(group, group + group_size, 0.0F) / group_size);
+  }
+}
+
+View PlanGroupNorm(Planner& planner) {
+  const Shape& shape = planner.shape();
+  const Order order = ChannelsLast(std::ssize(shape));
+  const View input = planner.Input(0);
+  const View scale = planner.DenseInput(1);
+  const View bias = planner.DenseInput(2);
+  const int64_t groups = GroupsOf(planner.node(), shape[1]);
+  const float epsilon = EpsilonOf(planner.node());
+  if (auto output = TryOneDnn(planner, {input, scale, bias}, {shape, input.layout.strides},
+                              [&](const kernels::onednn::Operand& tensor) {
+                                return kernels::onednn::GroupNorm(tensor, groups, epsilon);
+                              })) {
+    return *output;
+  }
+
+  const View in = planner.Matrix(input, order);
+  View output = planner.Allocate(DType::kFloat32, Layout::Dense(shape, order));
+  const View out = planner.Matrix(output, order);
+  const int64_t group_size = shape[1] / groups;
+  const int64_t area = in.shape()[0] / shape[0];
+  const Grid grid({shape[0], 1}, {shape[1], std::lcm(group_size, 16)}, planner.options().threads);
+
+  const auto run = [=](const Frame& frame, Part part) {
+    const Range samples = grid.RowsOf(part);
+    const Range own = grid.ColumnsOf(part);
+    const std::span<float> shift(reinterpret_cast<float*>(frame.scratch), own.size());
+    const std::span<float> factor(shift.data() + own.size(), own.size());
+    for (int64_t sample = samples.begin; sample < samples.end && !own.empty(); ++sample) {
+      const kernels::Rows<const float> pixels = frame.Rows(in).From(sample * area, own.begin);
+      kernels::MeanOfColumns(pixels, area, own.size(), shift.data());
+      AverageGroups(shift, group_size);
+      kernels::VarianceOfColumns(pixels, shift.data(), area, own.size(), factor.data());
+      AverageGroups(factor, group_size);
+      for (int64_t i = 0; i < own.size(); ++i) {
+        factor[i] = frame.Data(scale)[own.begin + i] / std::sqrt(factor[i] + epsilon);
+        shift[i] = frame.Data(bias)[own.begin + i] - shift[i] * factor[i];
+      }
+      kernels::ApplyAffine({factor.data(), shift.data()}, pixels,
+                           frame.Rows(out).From(sample * area, own.begin), area, own.size());
+    }
+  };
+  planner.Emit({HighwayImplementation("group_norm"),
+                {in, scale, bias},
+                output,
+                run,
+                2 * shape[1] * int64_t{sizeof(float)}});
+  return output;
+}
+
+Array InterpretGroupNorm(const Reference& reference) {
+  Array array = reference.Input(0);
+  const int64_t channels = array.shape[1];
+  const int64_t area = Elements({array.shape.begin() + 2, array.shape.end()});
+  const int64_t size = channels / GroupsOf(reference.node(), channels) * area;
+  for (int64_t first = 0; first < std::ssize(array.values); first += size) {
+    const std::span<double> group(&array.values[first], size);
+    const double mean = std::accumulate(group.begin(), group.end(), 0.0) / size;
+    double squares = 0;
+    for (const double value : group) squares += (value - mean) * (value - mean);
+    const double deviation = std::sqrt(squares / size + EpsilonOf(reference.node()));
+    for (int64_t i = 0; i < size; ++i) {
+      const int64_t channel = (first + i) / area % channels;
+      group[i] = (group[i] - mean) / deviation * reference.Input(1).values[channel] +
+                 reference.Input(2).values[channel];
+    }
+  }
+  return array;
+}
+
+}  // namespace
+
+const Op kGroupNormalization{"GroupNormalization", InferGroupNorm, PlanGroupNorm,
+                             InterpretGroupNorm};
+const Op kInstanceNormalization{"InstanceNormalization", InferGroupNorm, PlanGroupNorm,
+                                InterpretGroupNorm};
+
+}  // namespace nightbench::engine
