@@ -21,7 +21,7 @@ struct Side {
   Contender* contender;
   Sample* sample;
   Contender::Started worker = {};
-  long switches_before = 0;
+  WorkerUsage usage = {};  // As last read.
 };
 
 struct Schedule {
@@ -46,9 +46,7 @@ std::vector<double> WarmUp(std::span<Side> sides) {
     for (size_t i = 0; i < sides.size(); ++i)
       call_s[i] = Median(sides[i].worker.runner->Run(calls));
   }
-  for (Side& side : sides) {
-    side.switches_before = side.worker.runner->ReadUsage().involuntary_switches;
-  }
+  for (Side& side : sides) side.usage = side.worker.runner->ReadUsage();
   return call_s;
 }
 
@@ -65,24 +63,42 @@ Schedule Plan(const std::vector<double>& call_s, double seconds) {
   return schedule;
 }
 
+// Returns whether every side had its CPUs to itself.
+bool RunRound(std::span<Side> sides, const Schedule& schedule) {
+  bool undisturbed = true;
+  for (Side& side : sides) {
+    Runner& runner = *side.worker.runner;
+    const std::vector<double> block = runner.Run(schedule.dropped + schedule.kept);
+    const WorkerUsage before = std::exchange(side.usage, runner.ReadUsage());
+    Sample& sample = *side.sample;
+    sample.rounds.emplace_back(block.begin() + schedule.dropped, block.end());
+    sample.waited_s.push_back(side.usage.waited_s - before.waited_s);
+    sample.involuntary_switches += side.usage.involuntary_switches - before.involuntary_switches;
+    undisturbed &= Undisturbed(sample, sample.rounds.size() - 1);
+  }
+  return undisturbed;
+}
+
 // A coin decides who starts each odd round, and the other starts the next, so that neither a
-// periodic disturbance nor a steady slowing favours one side.
-void RunRounds(std::span<Side> sides, const Schedule& schedule, std::mt19937_64& random) {
-  for (int round = 0; round < schedule.rounds; ++round) {
-    if (round % 2 == 1 || random() % 2 == 1) std::ranges::reverse(sides);
-    for (Side& side : sides) {
-      const std::vector<double> block = side.worker.runner->Run(schedule.dropped + schedule.kept);
-      side.sample->rounds.emplace_back(block.begin() + schedule.dropped, block.end());
-    }
+// periodic disturbance nor a steady slowing favours one side. Rounds that another process cut into
+// are made up for, until `until` by the lab's clock.
+void RunRounds(Lab& lab, std::span<Side> sides, const Schedule& schedule, double until,
+               std::mt19937_64& random) {
+  constexpr int kMostRetries = 4;
+  int undisturbed = 0;
+  for (int round = 0; round < kMostRetries * schedule.rounds; round += 2) {
+    if (round >= schedule.rounds && (undisturbed >= schedule.rounds || lab.Now() >= until)) break;
+    if (random() % 2 == 1) std::ranges::reverse(sides);
+    undisturbed += RunRound(sides, schedule);
+    std::ranges::reverse(sides);
+    undisturbed += RunRound(sides, schedule);
   }
 }
 
 void Release(std::span<Side> sides) {
   for (Side& side : sides) {
-    const WorkerUsage usage = side.worker.runner->ReadUsage();
     side.sample->compile_s = side.worker.compile_s;
-    side.sample->peak_rss_mb = usage.peak_rss_mb;
-    side.sample->involuntary_switches = usage.involuntary_switches - side.switches_before;
+    side.sample->peak_rss_mb = side.usage.peak_rss_mb;
     side.contender->Verify(*side.worker.runner);
     side.worker.runner.reset();
   }
@@ -92,6 +108,7 @@ void Release(std::span<Side> sides) {
 
 Pair TimePair(Lab& lab, Contender* a, Contender& b, double seconds, uint64_t seed) {
   constexpr double kUsableMemory = 0.9;
+  constexpr double kMostOvertime = 3;
   constexpr double kMostStolen = 0.1;
   constexpr double kLeastStealS = 0.03;  // The kernel counts in steps of 10 ms.
   std::mt19937_64 random(seed);
@@ -104,6 +121,8 @@ Pair TimePair(Lab& lab, Contender* a, Contender& b, double seconds, uint64_t see
 
   const Placement& placement = b.launch().placement;
   const size_t together = pair.in_turn ? 1 : sides.size();
+  // Sides that run in turn need equal rounds, and threads that share a CPU always wait.
+  const double spare_s = pair.in_turn || placement.oversubscribed ? 0 : kMostOvertime * seconds;
   std::optional<Schedule> schedule;
   double timed_s = 0;
   for (size_t first = 0; first < sides.size(); first += together) {
@@ -112,7 +131,7 @@ Pair TimePair(Lab& lab, Contender* a, Contender& b, double seconds, uint64_t see
     if (!schedule) schedule = Plan(call_s, seconds * together / sides.size());
     const Interference before = lab.ReadSignals(placement);
     const double start = lab.Now();
-    RunRounds(alive, *schedule, random);
+    RunRounds(lab, alive, *schedule, start + spare_s, random);
     timed_s += lab.Now() - start;
     const Interference during = lab.ReadSignals(placement) - before;
     pair.steal_s += during.steal_s;

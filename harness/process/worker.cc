@@ -291,6 +291,10 @@ WorkerUsage Worker::ReadUsage() {
     const std::string status = ReadKernelFile(thread / "status");
     usage.peak_rss_mb = std::max(usage.peak_rss_mb, KernelCounter(status, "VmHWM") / 1024.0);
     usage.involuntary_switches += KernelCounter(status, "nonvoluntary_ctxt_switches");
+    const std::string schedstat = ReadKernelFile(thread / "schedstat");
+    if (const auto fields = Words(schedstat); fields.size() > 1) {
+      usage.waited_s += ParseNumber<double>(fields[1]).value_or(0) / 1e9;
+    }
   }
   if (usage.peak_rss_mb == 0) session_->FailEnded();
   return usage;

@@ -47,6 +47,7 @@ struct Binding {
 struct WorkerUsage {
   double peak_rss_mb = 0;         // Of the worker's largest process, since its exec. 1 MB = 2^20 B.
   long involuntary_switches = 0;  // So far, over all its threads.
+  double waited_s = 0;            // Likewise: the time that they could have run, but had no CPU.
 };
 
 // A pinned process that speaks docs/protocol.md. It and all its descendants end with this object,

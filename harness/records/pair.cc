@@ -1,10 +1,35 @@
 #include "harness/records/pair.h"
 
+#include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "harness/statistics/summary.h"
 
 namespace nightbench {
+
+namespace {
+
+// The median of a value for each round.
+double OverRounds(std::initializer_list<const Sample*> samples,
+                  const std::function<double(size_t)>& value) {
+  std::vector<double> all, undisturbed;
+  for (size_t round = 0; round < (*samples.begin())->rounds.size(); ++round) {
+    all.push_back(value(round));
+    const auto clean = [&](const Sample* sample) { return Undisturbed(*sample, round); };
+    if (std::ranges::all_of(samples, clean)) undisturbed.push_back(all.back());
+  }
+  return Median(undisturbed.empty() ? all : undisturbed);
+}
+
+}  // namespace
+
+bool Undisturbed(const Sample& sample, size_t round) {
+  constexpr double kWakingS = 3e-4;  // Waking a paused worker counts as waiting, too.
+  constexpr double kMostWaited = 0.02;
+  const std::vector<double>& calls = sample.rounds.at(round);
+  return sample.waited_s.at(round) < kWakingS + kMostWaited * Mean(calls) * calls.size();
+}
 
 std::optional<double> Figure(const Sample& sample, Metric metric) {
   double figure = 0;
@@ -13,9 +38,8 @@ std::optional<double> Figure(const Sample& sample, Metric metric) {
   } else if (metric == Metric::kMemory) {
     figure = sample.peak_rss_mb;
   } else if (!sample.rounds.empty()) {
-    std::vector<double> seconds;
-    for (const auto& round : sample.rounds) seconds.push_back(Median(round));
-    figure = 1e3 * Median(seconds);
+    figure =
+        1e3 * OverRounds({&sample}, [&](size_t round) { return Median(sample.rounds[round]); });
   }
   return figure > 0 ? std::optional(figure) : std::nullopt;
 }
@@ -27,11 +51,9 @@ std::optional<double> LogRatio(const Pair& pair, Metric metric) {
     return a && b ? std::optional(std::log(*b / *a)) : std::nullopt;
   }
   if (pair.a.rounds.empty()) return std::nullopt;
-  std::vector<double> ratios;
-  for (size_t i = 0; i < pair.a.rounds.size(); ++i) {
-    ratios.push_back(std::log(Median(pair.b.rounds.at(i)) / Median(pair.a.rounds[i])));
-  }
-  return Median(ratios);
+  return OverRounds({&pair.a, &pair.b}, [&](size_t round) {
+    return std::log(Median(pair.b.rounds.at(round)) / Median(pair.a.rounds[round]));
+  });
 }
 
 }  // namespace nightbench

@@ -10,7 +10,8 @@ namespace nightbench {
 // What one fresh worker gave.
 struct Sample {
   std::vector<std::vector<double>> rounds;  // The seconds of every call that counts, by round.
-  std::optional<double> compile_s;          // Only if the compile was cold.
+  std::vector<double> waited_s;     // By round: how long other processes kept it off its CPUs.
+  std::optional<double> compile_s;  // Only if the compile was cold.
   double peak_rss_mb = 0;
   long involuntary_switches = 0;
 };
@@ -24,6 +25,10 @@ struct Pair {
   bool disturbed = false;  // By those outside signals; its timings have no say in this.
   bool in_turn = false;    // The two did not fit in memory, so their calls did not alternate.
 };
+
+// Whether the kernel says that the worker had its CPUs to itself in this round. Figures come from
+// such rounds, if there are any.
+bool Undisturbed(const Sample& sample, size_t round);
 
 // In the metric's unit: milliseconds a call, seconds of compiling or megabytes.
 std::optional<double> Figure(const Sample& sample, Metric metric);

@@ -210,8 +210,8 @@ TEST_F(Nights, AFurtherLossIsNewAndHalfAFixIsNoFix) {
 
 TEST_F(Nights, AnAcceptedRegressionNeverComesBackAsDrift) {
   Latencies({1, 1.08});
-Run(0);
-Run(1);
+  Run(0);
+  Run(1);
   EXPECT_EQ(AcceptFinding(history, "F1", "safety").reason, "safety");
   EXPECT_THROW(AcceptFinding(history, "F1", "again"), UsageError);
   for (int night = 2; night < 12; ++night) ASSERT_THAT(Kinds(Run(night)), IsEmpty());
@@ -260,6 +260,17 @@ TEST_F(Nights, AnUnchangedBuildGetsOnePairAndANoisyRowGetsTheTime) {
   const Row hurried = Run(2).rows[0];
   EXPECT_EQ(Headline(hurried)->verdict, Verdict::kInconclusive);
   EXPECT_LT(hurried.elapsed_s, 80);
+}
+
+TEST_F(Nights, RoundsThatAnotherProcessCutIntoAreSetAside) {
+  lab.behaviour = [](int revision, const Case&) {
+    return Behaviour{.latency_s = revision == 0 ? 0.01 : 0.0103, .preempted = 0.6};
+  };
+  Run(0);
+  for (const Row& row : Run(1).rows) {
+    EXPECT_EQ(Headline(row)->verdict, Verdict::kSlower);
+    EXPECT_NEAR(*row.latency_ms, 10.3, 0.1);
+  }
 }
 
 TEST_F(Nights, AnUpgradeInPlaceIsComparedUnpaired) {
@@ -378,8 +389,10 @@ TEST_F(Nights, ADeadlineSkipsRowsThatThenGoFirstAndAreNoBaseline) {
   Latencies({1, 1.08});
   Run(0);
   int finished = 0;
-const Outcome cut = Run(1, {.deadline = lab.Now() + 1e6, .on_row = [&](const Row&) { if (++finished == 8) lab.Wait(1e6); }});
-ASSERT_EQ(std::ranges::count(cut.rows, Status::kPass, &Row::status), 8);
+  const Outcome cut = Run(1, {.deadline = lab.Now() + 1e6, .on_row = [&](const Row&) {
+                                if (++finished == 8) lab.Wait(1e6);
+                              }});
+  ASSERT_EQ(std::ranges::count(cut.rows, Status::kPass, &Row::status), 8);
   EXPECT_EQ(cut.rows.back().status, Status::kSkipped);
   EXPECT_EQ(cut.night->state, NightState::kIncomplete);
   EXPECT_EQ(ExitStatusOf(cut), ExitStatus::kUnfinished);

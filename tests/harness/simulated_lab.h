@@ -15,7 +15,8 @@ struct Behaviour {
   double latency_s = 0.5;
   double compile_s = 2;
   double memory_mb = 500;
-  double noise = 0.01;  // The deviation of ln(latency) between pairs.
+  double noise = 0.01;   // The deviation of ln(latency) between pairs.
+  double preempted = 0;  // The share of requests that another process cuts into.
   bool crashes = false;
   std::string workload = "seeded";
 };
@@ -39,7 +40,7 @@ class SimulatedLab : public Lab {
 
   void Wait(double seconds) { clock_ += seconds; }
 
-std::unique_ptr<Runner> Load(const Launch& launch) override {
+  std::unique_ptr<Runner> Load(const Launch& launch) override {
     on_load();
     ++loads;
     return std::make_unique<SimulatedRunner>(*this, launch);
@@ -76,14 +77,17 @@ std::unique_ptr<Runner> Load(const Launch& launch) override {
     const Loaded& loaded() const override { return loaded_; }
     std::vector<double> Run(int calls) override {
       if (does_.crashes) throw CaseFailure(Status::kFailToRun, "it crashed", role_);
-      lab_.clock_ += calls * does_.latency_s;
-      return std::vector(calls, does_.latency_s);
+      const bool preempted = does_.preempted > 0 && lab_.random_() % 100 < 100 * does_.preempted;
+      const double waited_s = preempted ? does_.latency_s * (lab_.random_() % 100) / 100 : 0;
+      waited_s_ += calls * waited_s;
+      lab_.clock_ += calls * (does_.latency_s + waited_s);
+      return std::vector(calls, does_.latency_s + waited_s);
     }
     std::optional<Accuracy> Check() override { return Accuracy{true, 1, {}, {}}; }
     std::vector<Operator> Profile(int) override { return {}; }
     void SaveOutputs(const std::filesystem::path&) override {}
     Binding ReadBinding() override { return {}; }
-    WorkerUsage ReadUsage() override { return {does_.memory_mb, 0}; }
+    WorkerUsage ReadUsage() override { return {does_.memory_mb, 0, waited_s_}; }
     FileHashes Libraries() override { return {}; }
     FileHashes Files() override { return {{"worker", std::to_string(revision_)}}; }
 
@@ -93,6 +97,7 @@ std::unique_ptr<Runner> Load(const Launch& launch) override {
     int revision_;
     Behaviour does_;
     Loaded loaded_;
+    double waited_s_ = 0;
   };
 
   double Noise(double deviation) { return std::exp(deviation * normal_(random_)); }
