@@ -15,6 +15,7 @@ constexpr double kShortCallS = 0.1;
 constexpr double kLeastBlockS = 0.002;
 constexpr double kWarmUpS = 0.05;
 constexpr double kMaxCalls = 500;
+constexpr double kMinRounds = 3;  // The fewest whose median outvotes one slow call.
 constexpr double kMaxRounds = 40;
 
 struct Side {
@@ -27,7 +28,7 @@ struct Side {
 struct Schedule {
   int dropped = 0;  // Calls at the start of each block.
   int kept = 1;
-  int rounds = 2;
+  int rounds = 0;
 };
 
 int CallsIn(double seconds, double call_s) {
@@ -59,7 +60,7 @@ Schedule Plan(const std::vector<double>& call_s, double seconds) {
   }
   const double round_s = (schedule.dropped + schedule.kept) * Mean(call_s) * call_s.size();
   schedule.rounds =
-      2 * static_cast<int>(std::clamp(seconds / round_s / 2 + 0.5, 1.0, kMaxRounds / 2));
+      static_cast<int>(std::clamp(std::round(seconds / round_s), kMinRounds, kMaxRounds));
   return schedule;
 }
 
@@ -86,11 +87,9 @@ void RunRounds(Lab& lab, std::span<Side> sides, const Schedule& schedule, double
                std::mt19937_64& random) {
   constexpr int kMostRetries = 4;
   int undisturbed = 0;
-  for (int round = 0; round < kMostRetries * schedule.rounds; round += 2) {
+  for (int round = 0; round < kMostRetries * schedule.rounds; ++round) {
     if (round >= schedule.rounds && (undisturbed >= schedule.rounds || lab.Now() >= until)) break;
-    if (random() % 2 == 1) std::ranges::reverse(sides);
-    undisturbed += RunRound(sides, schedule);
-    std::ranges::reverse(sides);
+    if (round % 2 == 1 || random() % 2 == 1) std::ranges::reverse(sides);
     undisturbed += RunRound(sides, schedule);
   }
 }

@@ -31,7 +31,7 @@ struct Task {
   PlacementRequest placement;
   double timeout_s = 900;  // For one request to a worker.
   double budget_s = 900;   // For the row's comparisons, which then end as inconclusive.
-  double pair_s = 1;       // Of timed calls in one pair; slow calls take what two rounds need.
+  double pair_s = 1;       // Of timed calls in one pair; slow calls take what three rounds need.
 };
 
 // Names a case in the history and to people: "T5Small compiled fp32 static t1 b1 s128".
