@@ -74,16 +74,17 @@ std::vector<OperatorChange> CompareOperators(const Profiles& profiles, double lo
   constexpr double kLeastSlowdown = 0.1;  // One operator's time is far noisier than the model's.
   constexpr double kLeastShare = 0.02;
   if (profiles.old_operators.empty()) return {};
-  std::map<std::string, const Operator*> by_name;
+  // Operators of different kinds may share a name.
+std::map<std::pair<std::string, std::string>, const Operator*> by_name;
   double total = 0;
   for (const Operator& before : profiles.old_operators) {
-    by_name[before.name] = &before;
+    by_name[{before.name, before.op}] = &before;
     total += before.seconds;
   }
 
   std::vector<OperatorChange> changes;
   for (const Operator& now : profiles.new_operators) {
-    const Operator* before = by_name[now.name];
+    const Operator* before = by_name[{now.name, now.op}];
     const double old_seconds = before ? before->seconds : 0;
     const double lost = now.seconds - old_seconds;
     const bool slower =
