@@ -6,14 +6,31 @@
 namespace nightbench {
 namespace {
 
+// The row's own verdict, if it was measured beside that build.
+const Change* PairedWith(const Row& row, Metric metric, const std::string& build) {
+  const auto found = row.metrics.find(metric);
+  const bool paired = found != row.metrics.end() && found->second.paired;
+  return paired && found->second.against.build == build ? &found->second : nullptr;
+}
+
+Change Reversed(Change change, const Reference& against) {
+  const auto invert = [](double fraction) { return 1 / (1 + fraction) - 1; };
+  std::swap(change.old_value, change.new_value);
+  change.change = invert(change.change.value());
+  if (const auto interval = change.interval)
+    change.interval = {invert(interval->back()), invert(interval->front())};
+  if (Moved(change.verdict))
+    change.verdict = change.change > 0 ? Verdict::kSlower : Verdict::kFaster;
+  change.against = against;
+  return change;
+}
+
 Change CompareStored(Metric metric, const Row& before, const Row& after, const Series& series) {
   const Reference old_figure = AsReference(before, metric);
   const Reference new_figure = AsReference(after, metric);
-  const auto measured = after.metrics.find(metric);
-  if (measured != after.metrics.end() && measured->second.paired &&
-      measured->second.against.build == old_figure.build) {
-    return measured->second;
-  }
+  if (const Change* paired = PairedWith(after, metric, old_figure.build)) return *paired;
+  if (const Change* paired = PairedWith(before, metric, new_figure.build))
+    return Reversed(*paired, old_figure);
   const bool of_baseline = metric == Metric::kBaseline || metric == Metric::kSpeedup;
   if (old_figure.value &&
       (before.host != after.host || old_figure.workload != new_figure.workload ||

@@ -19,7 +19,7 @@ struct StoredNight {
 
 StoredNight ReadStoredNight(const History& history, const Night& night);
 
-// A verdict is paired only where `after` was measured beside the very build of `before`.
+// A verdict is paired only where one night was measured beside the other's very build.
 Outcome CompareNights(const StoredNight& before, const StoredNight& after);
 
 // The findings that these rows raise, after `others`. They are stored nowhere, and numbered from 1.

@@ -46,7 +46,12 @@ std::optional<Shift> ShiftOfProbes(const std::map<std::string, double>& changes)
   std::vector<double> sizes;
   sizes.reserve(changes.size());
   for (const auto& [name, change] : changes) sizes.push_back(change);
-  if (sizes.empty() || std::abs(Median(sizes)) < kMinUnpairedChange) return std::nullopt;
+  if (sizes.empty()) return std::nullopt;
+  // One probe alone moves whenever a neighbour is busy with memory for a moment.
+  const double direction = std::copysign(1, Median(sizes));
+  const size_t agreeing = std::ranges::count_if(
+      sizes, [&](double size) { return direction * size > kMinUnpairedChange; });
+  if (4 * agreeing < 3 * sizes.size()) return std::nullopt;
   return Shift{Median(sizes), "the fixed probes moved", {}};
 }
 

@@ -149,7 +149,9 @@ TEST_F(Commands, AnArchivedBuildRunsItsOwnLibraryAfterAnUpgradeInPlace) {
   EXPECT_EQ(explanation["operators"][0]["reference_kernel"], true);
 
   EXPECT_THAT(Run("compare previous last --json").Kinds(), ElementsAre("regression"));
-  EXPECT_EQ(Run("compare last previous --json").Row()["verdict"], "faster");
+  const json backwards = Run("compare last previous --json").Row();
+  EXPECT_EQ(backwards["verdict"], "faster");
+  EXPECT_NEAR(backwards["change"], 1 / 1.2 - 1, 1e-9);
   const std::string first = same.Json()["night"]["id"];
   EXPECT_EQ(Run("ab convnet --config c.json --json --old " + first).Json()["verdict"], "slower");
   EXPECT_EQ(Nightly().status, 0);
@@ -198,7 +200,7 @@ TEST_F(Commands, OneChangedScriptMakesTheComparisonUnpaired) {
   Cases(R"([{"models": "ranker", "backend": "mine", "threads": 1}])");
   write(500);
   Nightly();
-  write(900);
+  write(50'000);  // More than the real probes could ever blame on the host.
   const json row = Nightly().Row();
   EXPECT_EQ(row["paired"], false);
   EXPECT_EQ(row["verdict"], "slower");
@@ -217,7 +219,7 @@ for line in sys.stdin:
   WriteFileAtomically(At("speed.py"), "SECONDS = 0.5");
   Nightly();
   EXPECT_THAT(Nightly().Row()["notes"].dump(), HasSubstr("the build did not change"));
-  WriteFileAtomically(At("speed.py"), "SECONDS = 0.75");
+  WriteFileAtomically(At("speed.py"), "SECONDS = 50");
   const Result night = Nightly();
   EXPECT_EQ(night.Row()["paired"], false);
   EXPECT_EQ(night.Row()["verdict"], "slower");
