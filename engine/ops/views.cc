@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "engine/graph/inference.h"
 #include "engine/ops/ops.h"
 #include "engine/plan/planner.h"

@@ -241,7 +241,7 @@ View Planner::Matrix(const View& view, const Order& order) {
 }
 
 View Planner::PackedInput(size_t slot) {
-  const View weights = Input(slot);
+  View weights = Input(slot);
   if (weights.dtype == DType::kPacked) return weights;
   return ConvertInput(slot, "packed", [&] {
     const Packing packing =

@@ -13,7 +13,7 @@ namespace {
 class Memory {
  public:
   explicit Memory(int64_t floats) : lines_(CeilDiv(floats, 16) + kReadSlackBytes / sizeof(Line)) {
-    std::minstd_rand random;
+    std::minstd_rand random;  // NOLINT(bugprone-random-generator-seed): runs must repeat.
     for (int64_t i = 0; i < floats; ++i) this->floats()[i] = random() * 0x1p-31F - 0.5F;
   }
 

@@ -1,4 +1,5 @@
 #include <fstream>
+#include <random>
 
 #include "engine/reference/reference.h"
 #include "models/builtin/builtin.h"
