@@ -7,6 +7,7 @@
 
 #include "engine/verify/selftest.h"
 #include "engine/worker/check.h"
+#include "engine/worker/instructions.h"
 #include "engine/worker/timing.h"
 #include "kernels/base/cpu.h"
 #include "kernels/onednn/primitives.h"
@@ -123,8 +124,11 @@ Json Session::Load(const Json& request) {
                {"highway", kernels::HighwayVersion()},
                {"highway_isa", kernels::TargetName()}}}};
   loading_ = false;
-  reply["compile_s"] =
-      Time([&] { program_.emplace(std::move(built.graph), loaded.sizes, loaded.options); });
+  const auto instructions = CountInstructions(request.value("count_instructions", false), [&] {
+    reply["compile_s"] =
+        Time([&] { program_.emplace(std::move(built.graph), loaded.sizes, loaded.options); });
+  });
+  if (instructions) reply["compile_instructions"] = *instructions;
   for (const auto& [phase, seconds] : program_->phases()) reply["compile_phases"][phase] = seconds;
   return reply;
 }

@@ -39,6 +39,14 @@ std::string Lowercase(std::string_view text) {
   return lower;
 }
 
+std::string Replace(std::string_view text, std::string_view mark, std::string_view value) {
+  std::string result(text);
+  for (size_t at = 0; (at = result.find(mark, at)) != result.npos; at += value.size()) {
+    result.replace(at, mark.size(), value);
+  }
+  return result;
+}
+
 std::vector<std::string_view> Split(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
   for (;;) {

@@ -10,6 +10,7 @@ namespace nightbench {
 
 std::string_view Trim(std::string_view text);
 std::string Lowercase(std::string_view text);
+std::string Replace(std::string_view text, std::string_view mark, std::string_view value);
 
 // The pieces between separators, empty ones included. They point into `text`.
 std::vector<std::string_view> Split(std::string_view text, char separator);

@@ -59,6 +59,14 @@ FileHashes HashFiles(const std::vector<fs::path>& paths) {
   return files;
 }
 
+FileHashes HashOutside(const fs::path& cache, const std::vector<fs::path>& paths) {
+  FileHashes files = HashFiles(paths);
+  if (cache.empty()) return files;
+  const std::string generated = fs::canonical(cache) / "";
+  std::erase_if(files, [&](const auto& file) { return file.first.starts_with(generated); });
+  return files;
+}
+
 bool FilesIntact(const Build& build) {
   return std::ranges::all_of(
       build.files, [](const auto& file) { return CurrentHash(file.first) == file.second; });

@@ -15,6 +15,10 @@ std::optional<std::string> CurrentHash(const std::filesystem::path& path);
 // Of those that exist, by their real paths.
 FileHashes HashFiles(const std::vector<std::filesystem::path>& paths);
 
+// The same, less what was generated in a compile cache, whose path may be empty.
+FileHashes HashOutside(const std::filesystem::path& cache,
+                       const std::vector<std::filesystem::path>& paths);
+
 // Whether every file of the build still has the contents that it had.
 bool FilesIntact(const Build& build);
 

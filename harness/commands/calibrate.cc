@@ -92,7 +92,7 @@ json Tabulate(const std::string& name, const Tally& tally, Table& table) {
 ExitStatus Calibrate(const Arguments& arguments) {
   const int trials = arguments.Count("--trials", kMaxTrials).value_or(10);
   const double percent = arguments.Positive("--slowdown").value_or(3);
-  const Config config = ConfigFrom(arguments);
+  const Config config = BuiltConfigFrom(arguments);
   Request request = RequestFrom(arguments);
   request.against = "none";
   request.from_config = true;

@@ -8,6 +8,7 @@
 #include "harness/report/data.h"
 #include "harness/report/table.h"
 #include "harness/report/text.h"
+#include "harness/source/workshop.h"
 #include "harness/unattended/nightly.h"
 
 namespace nightbench {
@@ -40,7 +41,7 @@ ExitStatus MeasurePart(const Arguments& arguments, const Config& config) {
     throw UsageError("a part needs --total-partitions N, and a --partition-id from 0 to N - 1");
   }
   Outcome part;
-  part.rows = Parts(config).Measure(*id, *total);
+  part.rows = Parts(Built(config)).Measure(*id, *total);
   arguments.Print(AsJson(part), FormatOutcome(part));
   // Failures and regressions are for the merge to judge.
   return ExitStatusOf(part) == ExitStatus::kUnfinished ? ExitStatus::kUnfinished

@@ -36,7 +36,7 @@ Row Measure(const Arguments& arguments, const Job& job) {
 }
 
 ExitStatus Run(const Arguments& arguments) {
-  const Config config = ConfigFrom(arguments);
+  const Config config = BuiltConfigFrom(arguments);
   Request request = RequestFrom(arguments);
   request.task.placement.threads = ThreadsFrom(arguments);
   const Job job = Planner(config).Plan(request);

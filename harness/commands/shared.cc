@@ -4,6 +4,7 @@
 
 #include "harness/base/text.h"
 #include "harness/night/results.h"
+#include "harness/source/workshop.h"
 
 namespace nightbench {
 
@@ -34,6 +35,10 @@ std::vector<Option> CaseOptions(std::initializer_list<Option> more) {
 
 Config ConfigFrom(const Arguments& arguments) {
   return arguments.Has("--config") ? ReadConfig(*arguments.Text("--config")) : Config();
+}
+
+Config BuiltConfigFrom(const Arguments& arguments) {
+  return arguments.Has("--dry-run") ? ConfigFrom(arguments) : Built(ConfigFrom(arguments));
 }
 
 Config NightConfigFrom(const Arguments& arguments) {
@@ -77,6 +82,11 @@ std::optional<int> ThreadsFrom(const Arguments& arguments) {
 
 std::filesystem::path ResultsFrom(const Arguments& arguments) {
   return arguments.Text("--results").value_or("results");
+}
+
+std::filesystem::path ResultsFrom(const Arguments& arguments, const Config& config) {
+  return arguments.Has("--results") || config.results.empty() ? ResultsFrom(arguments)
+                                                              : config.results;
 }
 
 Scratch::Scratch(const std::string& activity, size_t rows, const std::filesystem::path& results)

@@ -25,10 +25,12 @@ inline const Option kNoCheckOption = {"--no-check", "", "Skip the accuracy check
 inline const Option kResultsOption = {"--results", "DIR", "The folder of the nights (results)"};
 
 Config ConfigFrom(const Arguments& arguments);
+Config BuiltConfigFrom(const Arguments& arguments);  // Fetched and built, if it names a repository.
 Config NightConfigFrom(const Arguments& arguments);  // With --results and --deadline applied.
 Request RequestFrom(const Arguments& arguments);     // With the most threads.
 std::optional<int> ThreadsFrom(const Arguments& arguments);
 std::filesystem::path ResultsFrom(const Arguments& arguments);
+std::filesystem::path ResultsFrom(const Arguments& arguments, const Config& config);  // Or its own.
 
 // A bench for measuring now, under the host's lock. It stores nothing; archived builds come from
 // `results`.

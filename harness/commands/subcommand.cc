@@ -23,6 +23,8 @@ namespace nightbench {
   X(AbSubcommand)                 \
   X(CompareSubcommand)            \
   X(ReproSubcommand)              \
+  X(BisectSubcommand)             \
+  X(CountSubcommand)              \
   X(AcceptSubcommand)             \
   X(CalibrateSubcommand)          \
   X(DoctorSubcommand)             \

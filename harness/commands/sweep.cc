@@ -74,7 +74,7 @@ std::vector<Row> Measure(const Arguments& arguments, const std::vector<Job>& job
 }
 
 ExitStatus Sweep(const Arguments& arguments) {
-  const Config config = ConfigFrom(arguments);
+  const Config config = BuiltConfigFrom(arguments);
   Planner planner(config);
   Request request = RequestFrom(arguments);
   const int most = planner.Plan(request).placement.threads;

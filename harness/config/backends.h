@@ -1,9 +1,11 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "harness/config/git_source.h"
 #include "harness/records/build.h"
 
 namespace nightbench {
@@ -15,6 +17,7 @@ struct BuildSpec {
   std::string worker;  // The native worker itself.
   std::string python;
   Environment environment;
+  std::optional<GitSource> git;  // Then the rest cannot run until a Workshop has made it.
 };
 
 enum class Runtime { kNative, kPython, kCustom };

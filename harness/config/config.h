@@ -39,6 +39,7 @@ struct Config {
   std::string suite = "nightly";
   std::filesystem::path results;
   std::optional<double> deadline_s;
+  std::optional<double> bisect_s;  // What a night may spend on bisecting, once it is measured.
   Retention keep;
   BuildSpec build;
   std::map<std::string, Backend> backends = BuiltInBackends();

@@ -28,6 +28,14 @@ struct Launch {
   bool trace_imports = false;   // Slows the start, so it is not for a timed worker.
 };
 
+inline WorkerSpec SpecOf(const Launch& launch) {
+  const Program& program = launch.program;
+  WorkerSpec spec = {program.command, program.environment, program.folder, launch.placement, {}};
+  spec.environment.insert(program.secrets.begin(), program.secrets.end());
+  if (!launch.cache.empty()) spec.environment["NIGHTBENCH_CACHE_DIR"] = launch.cache;
+  return spec;
+}
+
 // Ends one row, not the command.
 class CaseFailure : public std::runtime_error {
  public:
@@ -54,6 +62,12 @@ struct Loaded {
   std::string workload;
   std::map<std::string, std::string> versions;
 };
+
+// Whether two workers run the same sizes, weights and inputs, as far as they say.
+inline bool SameWork(const Loaded& a, const Loaded& b) {
+  return Key(a.executed) == Key(b.executed) &&
+         (a.workload.empty() || b.workload.empty() || a.workload == b.workload);
+}
 
 // A worker with its case loaded. It cannot run between calls. Every call may throw CaseFailure.
 class Runner {

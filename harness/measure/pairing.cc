@@ -122,14 +122,22 @@ Pair TimePair(Lab& lab, Contender* a, Contender& b, double seconds, uint64_t see
   const size_t together = pair.in_turn ? 1 : sides.size();
   // Sides that run in turn need equal rounds, and threads that share a CPU always wait.
   const double spare_s = pair.in_turn || placement.oversubscribed ? 0 : kMostOvertime * seconds;
+  // A command does its timing as it starts, so a pair of them is one round of one process each.
+  const bool one_shot = b.launch().program.one_shot && (!a || a->launch().program.one_shot);
   std::optional<Schedule> schedule;
+  if (one_shot) schedule = {.dropped = 0, .kept = 1, .rounds = 1};
   double timed_s = 0;
   for (size_t first = 0; first < sides.size(); first += together) {
     const std::span<Side> alive = std::span(sides).subspan(first, together);
-    const std::vector<double> call_s = WarmUp(alive);
-    if (!schedule) schedule = Plan(call_s, seconds * together / sides.size());
+    if (!one_shot) {
+      const std::vector<double> call_s = WarmUp(alive);
+      if (!schedule) schedule = Plan(call_s, seconds * together / sides.size());
+    }
     const Interference before = lab.ReadSignals(placement);
     const double start = lab.Now();
+    for (Side& side : alive) {
+      if (one_shot) side.worker = side.contender->Start();
+    }
     RunRounds(lab, alive, *schedule, start + spare_s, random);
     timed_s += lab.Now() - start;
     const Interference during = lab.ReadSignals(placement) - before;

@@ -9,8 +9,11 @@
 #include "harness/base/files.h"
 #include "harness/base/hash.h"
 #include "harness/builds/fingerprint.h"
+#include "harness/builds/substitutes.h"
 #include "harness/host/host.h"
 #include "harness/host/probes.h"
+#include "harness/measure/command_runner.h"
+#include "harness/process/secrets.h"
 #include "harness/records/json.h"
 
 namespace nightbench {
@@ -49,20 +52,6 @@ std::string LogName(const Launch& launch) {
   std::string plain = name.substr(0, 120);
   std::ranges::replace_if(plain, [](unsigned char c) { return !std::isalnum(c) && c != '_'; }, '-');
   return fmt::format("{}-{:.6}.log", plain, HashText(name));
-}
-
-// Writes each secret's name in place of its value. Returns whether there was any.
-bool Mask(const Environment& secrets, std::string& text) {
-  constexpr size_t kShortest = 4;  // A shorter value is a switch with an unlucky name.
-  bool found = false;
-  for (const auto& [name, secret] : secrets) {
-    if (secret.size() < kShortest) continue;
-    for (size_t at = 0; (at = text.find(secret, at)) != std::string::npos; at += name.size() + 1) {
-      text.replace(at, secret.size(), "$" + name);
-      found = true;
-    }
-  }
-  return found;
 }
 
 // Leaves no empty log behind, and none with a secret that the worker printed.
@@ -159,27 +148,24 @@ class ProcessRunner : public Runner {
   FileHashes Libraries() override {
     std::vector<fs::path> mapped;
     Guarded([&] { mapped = worker_->MappedFiles(); });
-    return HashOutsideCache(mapped);
+    return HashOutside(launch_.cache, mapped);
   }
 
   FileHashes Files() override {
     FileHashes files = Libraries();
-    RequirePreloads(files);
+    if (const auto problem = FindSubstitute(launch_.program, files)) throw Failure(*problem);
     files.merge(HashFiles(NamedFiles(launch_.program)));
-    files.merge(HashOutsideCache({modules_.begin(), modules_.end()}));
-    if (imports_) files.merge(HashOutsideCache(CompiledModules(imports_->path())));
+    files.merge(HashOutside(launch_.cache, {modules_.begin(), modules_.end()}));
+    if (imports_) files.merge(HashOutside(launch_.cache, CompiledModules(imports_->path())));
     return files;
   }
 
  private:
   void Start() {
-    const Program& program = launch_.program;
-    Environment environment = program.environment;
-    environment.insert(program.secrets.begin(), program.secrets.end());
-    if (!launch_.cache.empty()) environment["NIGHTBENCH_CACHE_DIR"] = launch_.cache;
-    if (launch_.trace_imports) environment["PYTHONPYCACHEPREFIX"] = imports_.emplace().path();
-    worker_.emplace(
-        WorkerSpec{program.command, environment, program.folder, launch_.placement, log_.path});
+    WorkerSpec spec = SpecOf(launch_);
+    spec.log = log_.path;
+    if (launch_.trace_imports) spec.environment["PYTHONPYCACHEPREFIX"] = imports_.emplace().path();
+    worker_.emplace(spec);
   }
 
   void Load() {
@@ -259,22 +245,6 @@ class ProcessRunner : public Runner {
     return {status, reason, launch_.role};
   }
 
-  FileHashes HashOutsideCache(const std::vector<fs::path>& paths) const {
-    FileHashes files = HashFiles(paths);
-    if (launch_.cache.empty()) return files;
-    const std::string generated = fs::canonical(launch_.cache) / "";
-    std::erase_if(files, [&](const auto& file) { return file.first.starts_with(generated); });
-    return files;
-  }
-
-  // The loader only warns of a library that it cannot preload, and goes on with the system's.
-  void RequirePreloads(const FileHashes& mapped) const {
-    for (const fs::path& preload : Preloads(launch_.program)) {
-      if (!preload.is_absolute() || mapped.contains(fs::weakly_canonical(preload))) continue;
-      throw Failure(fmt::format("LD_PRELOAD names {}, which did not load", preload.string()));
-    }
-  }
-
   Lab& lab_;
   Launch launch_;
   WorkerLog log_;
@@ -292,6 +262,7 @@ void ProcessLab::LogTo(const fs::path& folder) {
 }
 
 std::unique_ptr<Runner> ProcessLab::Load(const Launch& launch) {
+  if (launch.program.one_shot) return RunBenchmarkCommand(*this, launch);
   return std::make_unique<ProcessRunner>(*this, launch,
                                          logs_.empty() ? "" : logs_ / LogName(launch));
 }

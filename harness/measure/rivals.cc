@@ -61,11 +61,7 @@ void Rivals::Admit(Rival& rival, Metric metric, const Reference& reference) {
   rival.contender = std::make_unique<Contender>(bench_.lab, launch, *std::move(build));
   rival.contender->Identify();
 
-  const Loaded& theirs = rival.contender->first_load();
-  const Loaded& ours = champion.first_load();
-  const bool both_hash = !theirs.workload.empty() && !ours.workload.empty();
-  if (Key(theirs.executed) != Key(ours.executed) ||
-      (both_hash && theirs.workload != ours.workload)) {
+  if (!SameWork(rival.contender->first_load(), champion.first_load())) {
     rival.trouble = "it runs other sizes, weights or inputs";
     rival.instead = Verdict::kNotComparable;
   }

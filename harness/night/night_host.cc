@@ -19,7 +19,8 @@ namespace fs = std::filesystem;
 
 // A build under test is left out: if it is broken, its rows must fail, not the night.
 bool UsesInstalledKernels(const Config& config) {
-  if (!config.build.worker.empty() || !config.build.folder.empty()) return false;
+  if (config.build.git || !config.build.worker.empty() || !config.build.folder.empty())
+    return false;
   return std::ranges::any_of(config.cases, [&](const Request& request) {
     const auto backend = config.backends.find(request.task.subject.backend);
     return backend != config.backends.end() && backend->second.runtime == Runtime::kNative;

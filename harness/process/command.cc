@@ -18,6 +18,8 @@ CommandResult RunCommand(const Command& command) {
                     .environment = command.environment,
                     .folder = command.folder,
                     .streams = {input.file().get(), output.file().get(), errors.file().get()},
+                    .cpus = command.cpus,
+                    .nodes = command.nodes,
                     .may_leave_processes = command.may_leave_processes});
   if (!tree.start_error().empty()) return {false, "did not start", "", tree.start_error()};
 

@@ -16,6 +16,8 @@ struct Command {
   std::string input = {};
   Seconds timeout = Seconds::max();
   bool may_leave_processes = false;  // A mailer, for one, delivers in the background.
+  std::vector<int> cpus = {};        // With none it is not pinned.
+  std::vector<int> nodes = {};
 };
 
 struct CommandResult {

@@ -49,6 +49,10 @@ Environment TuningEnvironment() {
                     "TORCHINDUCTOR_*", "NIGHTBENCH_ALLOCATOR", "NIGHTBENCH_EXTRA_WORK"});
 }
 
+bool IsSearchPath(const std::string& name) {
+  return Matches(name, {"LD_PRELOAD", "LD_LIBRARY_PATH", "PYTHONPATH"});
+}
+
 bool LooksSecret(const std::string& name) {
   return Matches(name,
                  {"*TOKEN", "*TOKEN_*", "*SECRET*", "*PASSW*", "*PASSPHRASE*", "*_PASS",

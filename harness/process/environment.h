@@ -18,6 +18,9 @@ Environment BasicEnvironment();
 // and so on). They belong to a build: it records them and hands them to its workers.
 Environment TuningEnvironment();
 
+// Whether a variable lists files or folders to take code from.
+bool IsSearchPath(const std::string& name);
+
 // Whether a variable's name suggests a token, key or password, whose value must not be stored.
 bool LooksSecret(const std::string& name);
 

@@ -31,26 +31,6 @@ constexpr Seconds kStopLimit(10);
 constexpr Seconds kSharedSignalDelay(0.25);
 constexpr size_t kQuotedBytes = 120;
 
-Environment WorkerEnvironment(const WorkerSpec& spec) {
-  Environment environment = spec.environment;
-  environment.merge(BasicEnvironment());
-  const Placement& placement = spec.placement;
-  if (placement.cpus.empty()) return environment;
-
-  // The plan decides the threads and their places, whatever a build's own variables say.
-  for (const char* rival :
-       {"KMP_AFFINITY", "KMP_HW_SUBSET", "GOMP_CPU_AFFINITY", "OMP_THREAD_LIMIT"}) {
-    environment.erase(rival);
-  }
-  for (const char* count : {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"}) {
-    environment[count] = std::to_string(placement.threads);
-  }
-  environment["OMP_DYNAMIC"] = "false";
-  environment["OMP_PROC_BIND"] = "close";
-  environment["OMP_PLACES"] = fmt::format("{{{}}}", fmt::join(placement.thread_order, "},{"));
-  return environment;
-}
-
 long OutOfMemoryKills() { return KernelCounter(ReadKernelFile("/proc/vmstat"), "oom_kill"); }
 
 bool MentionsFailedAllocation(std::string_view log) {
@@ -83,6 +63,26 @@ bool HasMemoryPolicy(pid_t process, const std::vector<int>& nodes) {
 }
 
 }  // namespace
+
+Environment WorkerEnvironment(const WorkerSpec& spec) {
+  Environment environment = spec.environment;
+  environment.merge(BasicEnvironment());
+  const Placement& placement = spec.placement;
+  if (placement.cpus.empty()) return environment;
+
+  // The plan decides the threads and their places, whatever a build's own variables say.
+  for (const char* rival :
+       {"KMP_AFFINITY", "KMP_HW_SUBSET", "GOMP_CPU_AFFINITY", "OMP_THREAD_LIMIT"}) {
+    environment.erase(rival);
+  }
+  for (const char* count : {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"}) {
+    environment[count] = std::to_string(placement.threads);
+  }
+  environment["OMP_DYNAMIC"] = "false";
+  environment["OMP_PROC_BIND"] = "close";
+  environment["OMP_PLACES"] = fmt::format("{{{}}}", fmt::join(placement.thread_order, "},{"));
+  return environment;
+}
 
 const char* WorkerFailure::status() const {
   if (kind_ == Kind::kTimeout) return "timeout";

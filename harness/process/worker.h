@@ -21,6 +21,9 @@ struct WorkerSpec {
   std::filesystem::path log;         // stderr is appended to it; empty keeps it in memory.
 };
 
+// All the variables that its process starts with.
+Environment WorkerEnvironment(const WorkerSpec& spec);
+
 // The worker is gone, with every process that it started. The text says why, and ends with the last
 // lines of its log. This fails one row, not the command.
 class WorkerFailure : public std::runtime_error {

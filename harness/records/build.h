@@ -19,6 +19,7 @@ struct Program {
   bool archivable = false;           // Its executable and libraries are all that it needs.
   bool caches_compile = false;       // Only its first load in a new cache folder compiles.
   bool lists_modules = false;        // If it is Python, its load reply names what it imported.
+  bool one_shot = false;             // No worker, but a benchmark that prints one result and ends.
 };
 
 using FileHashes = std::map<std::string, std::string>;  // By path.

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "harness/records/bisection.h"
 #include "harness/records/row.h"
 
 namespace nightbench {
@@ -47,6 +48,7 @@ struct Finding {
   std::string reason;  // Why it was accepted.
   std::vector<Item> items;
   Explanation explanation;
+  std::optional<Bisection> bisection;
 };
 
 // The kinds that say that a figure got worse than a good build's.

@@ -22,6 +22,7 @@ NIGHTBENCH_NAMES(Status, "pass", "fail_accuracy", "fail_to_run", "model_fail_to_
 NIGHTBENCH_NAMES(Kind, "host", "failure", "regression", "compile_time", "memory", "drift",
                  "missing", "fixed", "improvement", "unstable")
 NIGHTBENCH_NAMES(State, "open", "accepted", "fixed", "superseded", "note")
+NIGHTBENCH_NAMES(Conclusion, "found", "not_reproduced", "inconclusive", "unfinished")
 NIGHTBENCH_NAMES(NightState, "running", "complete", "incomplete", "abandoned")
 
 namespace {
@@ -90,7 +91,7 @@ NIGHTBENCH_RECORD(Case, model, backend, precision, shape, threads, batch, seq, w
 NIGHTBENCH_RECORD(PlacementRequest, threads, cpus, nodes, smt, cores, strict)
 NIGHTBENCH_RECORD(Task, subject, baseline, placement, timeout_s, budget_s, pair_s)
 NIGHTBENCH_RECORD(Program, revision, command, folder, environment, watched, archivable,
-                  caches_compile, lists_modules)
+                  caches_compile, lists_modules, one_shot)
 NIGHTBENCH_RECORD(Build, id, program, fingerprint, files, versions)
 NIGHTBENCH_RECORD(Sample, rounds, waited_s, compile_s, peak_rss_mb, involuntary_switches)
 NIGHTBENCH_RECORD(Pair, a, b, steal_s, throttled_periods, disturbed, in_turn)
@@ -145,9 +146,12 @@ void from_json(const json& object, Row& value) {
   ReadFields(object, value);
 }
 
+NIGHTBENCH_RECORD(Culprit, revision, title, parent, untestable, effect, failure)
+NIGHTBENCH_RECORD(Bisection, key, good, bad, metric, whole, conclusion, note, culprits, skipped,
+                  builds, pairs)
 NIGHTBENCH_RECORD(Item, key, model, metric, change, build, status, fixed)
 NIGHTBENCH_FIELDS(Finding, WriteFields, ReadFields, id, kind, state, is_new, opened, closed,
-                  summary, reason, items, explanation)
+                  summary, reason, items, explanation, bisection)
 
 void to_json(json& object, const Finding& value) {
   WriteFields(object, value);

@@ -19,6 +19,7 @@ namespace nightbench {
   void from_json(const nlohmann::json& json, Type& value)  // NOLINT(bugprone-macro-parentheses)
 
 NIGHTBENCH_DECLARE_JSON(Accuracy);
+NIGHTBENCH_DECLARE_JSON(Bisection);
 NIGHTBENCH_DECLARE_JSON(Build);
 NIGHTBENCH_DECLARE_JSON(Case);
 NIGHTBENCH_DECLARE_JSON(Finding);

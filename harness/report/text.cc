@@ -8,6 +8,7 @@
 #include "harness/base/text.h"
 #include "harness/placement/index_list.h"
 #include "harness/records/json.h"
+#include "harness/report/bisection.h"
 #include "harness/report/table.h"
 
 namespace nightbench {
@@ -79,6 +80,7 @@ std::string FormatFinding(const Finding& finding, const std::string& results) {
   std::string text = fmt::format("{}  {}{}: {}\n", finding.id, Name(finding.kind),
                                  finding.is_new ? "" : ", open since " + finding.opened,
                                  Printable(finding.summary));
+  if (finding.bisection) text += Bullets(DescribeBisection(*finding.bisection));
   if (!finding.is_new) return text;
   std::vector<std::string> items;
   for (const Item& item : finding.items) {

@@ -12,6 +12,7 @@
 #include "harness/records/json.h"
 #include "harness/report/text.h"
 #include "harness/unattended/timetable.h"
+#include "harness/unattended/tracking.h"
 
 namespace nightbench {
 namespace {
@@ -95,13 +96,17 @@ ExitStatus WithFinishHook(const Config& config, const std::function<Ending()>& n
 
 ExitStatus RunNightly(const Config& config, const NightlyOptions& options) {
   return WithFinishHook(config, [&] {
-    if (config.unattended.slurm) {
-      return MakeNight(config, options,
-                       [&](History& history) { return RunOnSlurm(config, history); });
-    }
-    const Suite suite = Planner(config).PlanSuite();
-    return MakeNight(config, options,
-                     [&](History& history) { return RunHere(config, suite, history); });
+    // A mistake in the config shows before anything is built or written.
+    const bool here = !config.unattended.slurm;
+    const Suite suite = here ? Planner(config).PlanSuite() : Suite();
+    return MakeNight(config, options, [&](History& history) {
+      if (!config.build.git)
+        return here ? RunHere(config, suite, history) : RunOnSlurm(config, history);
+      return TrackRepository(config, history, [&](const Config& built) {
+        return here ? RunHere(built, Planner(built).PlanSuite(), history)
+                    : RunOnSlurm(built, history);
+      });
+    });
   });
 }
 

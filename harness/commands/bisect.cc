@@ -1,0 +1,141 @@
+#include "harness/bisect/bisect.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "harness/commands/build_argument.h"
+#include "harness/commands/shared.h"
+#include "harness/findings/ledger.h"
+#include "harness/records/json.h"
+#include "harness/report/bisection.h"
+#include "harness/report/table.h"
+
+namespace nightbench {
+namespace {
+
+bool IsFindingId(const std::string& text) {
+  return text.size() > 1 && (text[0] == 'F' || text[0] == 'f') &&
+         text.find_first_not_of("0123456789", 1) == std::string::npos;
+}
+
+Inquiry InquiryOfFinding(const Config& config, const std::string& id) {
+  const History history(config.results, History::Access::kRead);
+  const Finding finding = RequireFinding(history, id);
+  if (!CanBisect(finding)) {
+    throw UsageError(
+        fmt::format("{} is of kind {}, which blames no build", finding.id, Name(finding.kind)));
+  }
+  return InquireInto(history, finding);
+}
+
+Inquiry InquiryOfCase(const Arguments& arguments, Planner& planner) {
+  Request request = RequestFrom(arguments);
+  request.against = "none";
+  request.task.placement.threads = ThreadsFrom(arguments);
+  const auto metric = arguments.Choice("--metric", {"latency", "compile", "memory", "failure"});
+  return {planner.Plan(request), {Named<Metric>(metric.value_or("latency"))}, "", ""};
+}
+
+Lineage ReadyLineage(const Arguments& arguments, const Config& config, const Planner& planner,
+                     const Job& job) {
+  if (arguments.All("--build").size() < 2 || arguments.Has("--good") || arguments.Has("--bad")) {
+    throw UsageError("give --build two or more times, oldest first, or else --good and --bad");
+  }
+  std::vector<ReadyBuild> builds;
+  for (const std::string& text : arguments.All("--build")) {
+    Job& ready = builds.emplace_back(text, job).job;
+    const auto build = [&](const Case& subject) {
+      return BuildFromArgument("--build", text, config, planner, subject);
+    };
+    ready.build = build(job.task.subject);
+    if (job.task.baseline.empty()) continue;
+    Case baseline = job.task.subject;
+    baseline.backend = job.task.baseline;
+    ready.baseline = build(baseline);
+  }
+  return LineageOfBuilds(builds);
+}
+
+Bisection Search(const Arguments& arguments, const Config& config, const Planner& planner,
+                 const Inquiry& inquiry) {
+  const Job& job = inquiry.job;
+  const std::string good = arguments.Text("--good").value_or(inquiry.good);
+  const std::string bad = arguments.Text("--bad").value_or(inquiry.bad);
+  std::optional<Lineage> ready;
+  if (arguments.Has("--build")) {
+    ready = ReadyLineage(arguments, config, planner, job);
+  } else if (!config.build.git) {
+    throw UsageError("give a --config whose build has a 'git' key, or list builds with --build");
+  } else if (good.empty()) {
+    throw UsageError("no good revision is known; give --good");
+  }
+
+  Scratch scratch("bisect of " + job.task.subject.model, 1, config.results);
+  scratch.bench.check = !arguments.Has("--no-check");
+  scratch.bench.deadline = scratch.lab.Now() + arguments.Positive("--deadline").value_or(kNever);
+  std::optional<Workshop> workshop;
+  const Lineage lineage = ready ? *ready
+                                : LineageOfCommits(workshop.emplace(config), planner, job, good,
+                                                   bad.empty() ? "HEAD" : bad);
+  return BisectResumably(scratch.bench, config.results, lineage, job.task, inquiry.symptom);
+}
+
+std::string Format(const Bisection& bisection) {
+  std::string text = fmt::format("{}, from {} to {}", bisection.key, ShortRevision(bisection.good),
+                                 ShortRevision(bisection.bad));
+  if (const auto& whole = bisection.whole) {
+    text += fmt::format(": {} {} {}", Name(*bisection.metric), FormatPercent(whole->change),
+                        FormatInterval(*whole));
+  }
+  text += "\n";
+  for (const std::string& skipped : bisection.skipped) text += "skipped " + skipped + "\n";
+  text += fmt::format("{} builds, {} pairs\n\n", bisection.builds, bisection.pairs);
+  for (const std::string& line : DescribeBisection(bisection)) text += line + "\n";
+  return Printable(text);
+}
+
+ExitStatus RunBisect(const Arguments& arguments) {
+  Config config = ConfigFrom(arguments);
+  config.results = ResultsFrom(arguments, config);
+  Planner planner(config);
+  const std::string target = *arguments.Text("MODEL");
+  const Inquiry inquiry =
+      IsFindingId(target) ? InquiryOfFinding(config, target) : InquiryOfCase(arguments, planner);
+  const Bisection bisection = Search(arguments, config, planner, inquiry);
+  arguments.Print(bisection, Format(bisection));
+  if (IsFindingId(target)) {
+    History history(config.results, History::Access::kWrite);
+    const Finding finding = RequireFinding(history, target);
+    // A second try that finds nothing, perhaps between other ends, must not erase a suspect.
+    if (!finding.bisection || finding.bisection->culprits.empty() || !bisection.culprits.empty()) {
+      Record(history, finding.id, bisection);
+    }
+  }
+  const bool answered = bisection.conclusion == Conclusion::kFound ||
+                        bisection.conclusion == Conclusion::kNotReproduced;
+  return answered ? ExitStatus::kClean : ExitStatus::kUnfinished;
+}
+
+}  // namespace
+
+Subcommand BisectSubcommand() {
+  return {
+      "bisect", "Find the commit or build that brought a change or a failure",
+      "bisect F3 --config nightly.json",
+      CaseOptions(
+          {{"MODEL", "", "A model, or a finding such as F3, which gives the case and both ends"},
+           {"--good", "REVISION", "The older end, in the config's repository"},
+           {"--bad", "REVISION", "The newer end; the newest of the branch by default"},
+           {"--build", "BUILD",
+            "In place of revisions, once for each build, oldest first; as for ab", false, "",
+            /*repeats=*/true},
+           {"--metric", "NAME", "latency (the default), compile, memory or failure"},
+           {"--deadline", "SECONDS", "Stop by then; the same command goes on from there"},
+           kThreadsOption,
+           kResultsOption,
+           kNoCheckOption}),
+      RunBisect};
+}
+
+}  // namespace nightbench

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "harness/measure/lab.h"
+
+namespace nightbench {
+
+// Runs a benchmark that knows nothing of the worker protocol, pinned, to its end. Its one figure
+// then answers every call. Throws CaseFailure.
+std::unique_ptr<Runner> RunBenchmarkCommand(Lab& lab, const Launch& launch);
+
+}  // namespace nightbench

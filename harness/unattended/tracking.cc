@@ -1,0 +1,114 @@
+#include "harness/unattended/tracking.h"
+
+#include <spdlog/spdlog.h>
+
+#include "harness/bisect/bisect.h"
+#include "harness/measure/process_lab.h"
+#include "harness/night/night.h"
+#include "harness/night/results.h"
+#include "harness/records/json.h"
+#include "harness/report/progress.h"
+
+namespace nightbench {
+namespace {
+
+std::set<std::string> NeededCommits(const Config& config, const History& history) {
+  std::set<std::string> commits;
+  for (const std::string& id : history.NeededBuilds(config.keep.builds)) {
+    if (const auto build = history.FindBuild(id)) commits.insert(build->program.revision);
+  }
+  return commits;
+}
+
+// `absent` stands for the build, so that the findings know its commit and can be bisected.
+Outcome FailNight(const Config& config, History& history, const Build& absent,
+                  const std::string& reason) {
+  Suite suite = Planner(config).PlanSuite();
+  suite.expected_failures.clear();
+  for (Job& job : suite.jobs) job.build = absent;
+  ProcessLab lab(ArchiveIn(config.results));
+  const Night night = OpenNight(lab, history, suite);
+  history.Save(absent);
+  for (const Job& job : suite.jobs) {
+    Row row = BlankRow(job.task, Status::kFailToRun, reason);
+    row.host = night.host.fingerprint;
+    row.build = absent.id;
+    history.Save(night, row);
+  }
+  return ConcludeNight(history, night, suite,
+                       [&](const Outcome& ended) { Publish(config.results, ended); });
+}
+
+bool AwaitsBisection(const Finding& finding) {
+  return finding.state == State::kOpen && CanBisect(finding) &&
+         (!finding.bisection || finding.bisection->conclusion == Conclusion::kUnfinished);
+}
+
+// The night is complete before this starts, so nothing that goes wrong here may cost its report.
+void BisectFindings(const Config& config, History& history, Outcome& outcome) {
+  if (!config.bisect_s || std::ranges::none_of(outcome.findings, AwaitsBisection)) return;
+  const Lock lock(HostLockPath(), "the bisections of " + config.suite);
+  Workshop workshop(config);
+  const Planner planner(config);
+  ProcessLab lab(ArchiveIn(config.results));
+  lab.LogTo(WorkerLogsIn(config.results, *outcome.night));
+  Progress progress;
+  const Bench bench = {.lab = lab,
+                       .history = history,
+                       .night = *outcome.night,
+                       .deadline = lab.Now() + *config.bisect_s,
+                       .on_step = progress.Steps()};
+  for (Finding& finding : outcome.findings) {
+    if (!AwaitsBisection(finding)) continue;
+    Bisection result;
+    try {
+      const auto [job, symptom, good, bad] = InquireInto(history, finding);
+      if (good.empty() || good == bad) continue;  // No commit can be to blame.
+      result =
+          BisectResumably(bench, config.results,
+                          LineageOfCommits(workshop, planner, job, good, bad), job.task, symptom);
+    } catch (const Interrupted&) {
+      throw;
+    } catch (const std::exception& error) {
+      result.note = error.what();
+    }
+    spdlog::info("bisection of {}: {} {}", finding.id, Name(result.conclusion), result.note);
+    Record(history, finding.id, result);
+    finding.bisection = result;
+  }
+  outcome.night->findings = outcome.findings;
+  Publish(config.results, outcome);
+}
+
+Outcome MeasureNewest(const Config& config, History& history,
+                      const std::function<Outcome(const Config&)>& measure) {
+  Config built;
+  {
+    const Lock lock(HostLockPath(), "a build for " + config.suite);
+    Workshop workshop(config);
+    const Commit commit = workshop.Wanted();
+    std::set<std::string> needed = NeededCommits(config, history);
+    needed.insert(commit.hash);
+    workshop.KeepOnly(needed);
+    try {
+      built = AtCommit(config, workshop, commit);
+    } catch (const BuildFailure& failure) {
+      Program absent;
+      absent.revision = commit.hash;
+      absent.command = {workshop.TreeOf(commit)};
+      return FailNight(config, history, MakeBuild(absent), failure.what());
+    }
+  }
+  return measure(built);
+}
+
+}  // namespace
+
+Outcome TrackRepository(const Config& config, History& history,
+                        const std::function<Outcome(const Config&)>& measure) {
+  Outcome outcome = MeasureNewest(config, history, measure);
+  BisectFindings(config, history, outcome);
+  return outcome;
+}
+
+}  // namespace nightbench
