@@ -1,4 +1,4 @@
-// A worker around a real kernel: the product of a matrix and each of ROWS vectors.
+// A worker around a real kernel: the product of a Hankel matrix of ROWS rows and a vector.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,19 +6,17 @@
 
 #include "settings.h"
 
-enum { kSide = 32 };
+enum { kLength = 512 };
 
-static float matrix[kSide][kSide], vector[kSide];
+static float matrix[ROWS + kLength], vector[kLength];
+float product[ROWS];
 
+// Each row is the one before it, shifted by a place.
 static void Multiply(void) {
   for (int row = 0; row < ROWS; ++row) {
-    float product[kSide];
-    for (int i = 0; i < kSide; ++i) {
-      float sum = 0;
-      for (int j = 0; j < kSide; ++j) sum += matrix[i][j] * vector[j];
-      product[i] = sum;
-    }
-    memcpy(vector, product, sizeof vector);
+    float sum = 0;
+    for (int i = 0; i < kLength; ++i) sum += matrix[row + i] * vector[i];
+    product[row] = sum;
   }
 }
 
@@ -29,8 +27,8 @@ static double Now(void) {
 }
 
 int main(void) {
-  for (int i = 0; i < kSide * kSide; ++i) matrix[i / kSide][i % kSide] = 1.0f / kSide;
-  for (int i = 0; i < kSide; ++i) vector[i] = i;
+  for (int i = 0; i < ROWS + kLength; ++i) matrix[i] = 1.0f / (1 + i);
+  for (int i = 0; i < kLength; ++i) vector[i] = i;
   for (char line[4096]; fgets(line, sizeof line, stdin); fflush(stdout)) {
     const char* calls = strstr(line, "\"calls\":");
     if (strstr(line, "\"op\":\"load\"")) {

@@ -28,7 +28,8 @@ Backend Python(std::string baseline, bool caches_compile) {
 
 std::string FindNativeWorker(const BuildSpec& build) {
   if (!build.worker.empty()) return build.worker;
-  if (build.folder.empty()) return NativeWorkerPath();
+  // Until a commit is built, its cases are planned with the installed worker.
+  if (build.folder.empty() || build.folder.starts_with(kTreeMark)) return NativeWorkerPath();
   const fs::path name = NativeWorkerPath().filename();
   for (const fs::path& place : {name, "bin" / name, "build/bin" / name}) {
     if (fs::is_regular_file(build.folder / place)) return build.folder / place;

@@ -8,6 +8,20 @@
 #include "harness/base/text.h"
 
 namespace nightbench {
+namespace {
+
+// "file.py:function" with the file's path made absolute; "module:function" stays as it is.
+std::string LocateOwnModel(const std::string& model, const std::filesystem::path& folder) {
+  const size_t colon = model.rfind(':');
+  if (!model.substr(0, colon).ends_with(".py")) return model;
+  const std::filesystem::path file = (folder / model.substr(0, colon)).lexically_normal();
+  if (colon == std::string::npos) throw UsageError("name the model's function: " + model + ":NAME");
+  if (!std::filesystem::is_regular_file(file))
+    throw UsageError("there is no file " + file.string());
+  return file.string() + model.substr(colon);
+}
+
+}  // namespace
 
 const Backend& Planner::FindBackend(const std::string& name) const {
   if (config_.backends.contains(name)) return config_.backends.at(name);
@@ -45,6 +59,15 @@ Job Planner::Plan(const Request& request) {
     subject.batch = 1;
   }
   if (backend.runtime == Runtime::kCustom) return job;
+  if (subject.model.find(':') != std::string::npos || subject.model.ends_with(".py")) {
+    if (!subject.backend.starts_with("torch-")) {
+      throw UsageError(subject.model +
+                       " is a PyTorch model, so it needs a backend such as torch-eager");
+    }
+    subject.model = LocateOwnModel(
+        subject.model, request.from_config ? config_.folder : std::filesystem::current_path());
+    return job;
+  }
 
   const ModelInfo& model = FindModel(Models(backend.runtime), subject.model);
   subject.model = model.name;

@@ -18,8 +18,9 @@ using nlohmann::json;
 json Compile(const Job& job, const std::vector<std::string>& wrapper) {
   WorkerSpec spec = SpecOf(LaunchOf(job));
   spec.command.insert(spec.command.begin(), wrapper.begin(), wrapper.end());
-  const json request = {
-      {"op", "load"}, {"case", job.task.subject}, {"count_instructions", wrapper.empty()}};
+  const json request = {{"op", "load"},
+                        {"case", WireCase(job.task.subject)},
+                        {"count_instructions", wrapper.empty()}};
   json reply = Worker(spec).Request(request, Seconds(job.task.timeout_s));
   if (reply["ok"] == true) return reply;
   throw HarnessError(

@@ -39,14 +39,6 @@ std::map<std::string, std::string> AsTexts(const json& object) {
   return texts;
 }
 
-json WireCase(const Case& subject) {
-  json wire = subject;
-  for (const char* key : {"batch", "seq", "weights", "inputs"}) {
-    if (wire[key].is_null() || wire[key] == "") wire.erase(key);
-  }
-  return wire;
-}
-
 std::string LogName(const Launch& launch) {
   const std::string name = Key(launch.subject) + (launch.role.empty() ? "" : " " + launch.role);
   std::string plain = name.substr(0, 120);

@@ -100,6 +100,15 @@ NIGHTBENCH_RECORD(Reference, night, build, host, workload, value)
 NIGHTBENCH_FIELDS(Change, WriteFields, ReadFields, change, interval, verdict, paired, pairs,
                   against)
 
+json WireCase(const Case& subject) {
+  const json all = subject;
+  json wire;
+  for (const auto& [key, value] : all.items()) {
+    if (!value.empty() && value != "") wire[key] = value;
+  }
+  return wire;
+}
+
 void to_json(json& object, const Change& value) {
   WriteFields(object, value);
   Put(object, "old", value.old_value);

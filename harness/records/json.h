@@ -31,6 +31,9 @@ NIGHTBENCH_DECLARE_JSON(Program);
 NIGHTBENCH_DECLARE_JSON(Row);
 NIGHTBENCH_DECLARE_JSON(Task);
 
+// A case as a worker is sent it, without the keys that it leaves open.
+nlohmann::json WireCase(const Case& subject);
+
 // Never fails: a worker's log or a path need not be UTF-8.
 std::string Dump(const nlohmann::json& json, int indent = -1);
 

@@ -72,8 +72,10 @@ void Repository::Fetch() const {
   const std::string tip = source_.branch.empty() ? "HEAD" : source_.branch;
   for (const std::vector<std::string>& step : std::vector<std::vector<std::string>>{
            {"init", "--quiet", "--bare"},
-           {"fetch", "--quiet", "--prune", "--update-shallow", "--no-write-fetch-head", "upstream",
-            "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", "+" + tip + ":refs/tip"},
+           {"fetch", "--quiet", "--update-shallow", "--no-write-fetch-head", "--prune", "upstream",
+            "+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"},
+           {"fetch", "--quiet", "--update-shallow", "--no-write-fetch-head", "upstream",
+            "+" + tip + ":refs/tip"},
            {"update-ref", "--no-deref", "HEAD", "refs/tip^{commit}"}}) {
     if (const CommandResult result = Git(step, folder_); !result.ok) {
       throw HarnessError(

@@ -23,7 +23,8 @@ class Searches : public testing::Test {
   Searches() { spdlog::set_level(spdlog::level::err); }
 
   // Each planted commit multiplies a figure from there on.
-  void Plant(const std::map<int, double>& factors, double Behaviour::* figure = &Behaviour::latency_s) {
+  void Plant(const std::map<int, double>& factors,
+             double Behaviour::* figure = &Behaviour::latency_s) {
     lab.behaviour = [=, this](int revision, const Case&) {
       Behaviour does{.noise = noise, .crashes = crashing.contains(revision)};
       for (const auto& [commit, factor] : factors) does.*figure *= revision >= commit ? factor : 1;
@@ -58,7 +59,8 @@ class Searches : public testing::Test {
   static std::vector<int> Blamed(const Bisection& bisection) {
     std::vector<int> commits;
     commits.reserve(bisection.culprits.size());
-    for (const Culprit& culprit : bisection.culprits) commits.push_back(std::stoi(culprit.revision));
+    for (const Culprit& culprit : bisection.culprits)
+      commits.push_back(std::stoi(culprit.revision));
     return commits;
   }
 
@@ -92,7 +94,8 @@ TEST_F(Searches, FindAFourPercentStepAmongBrokenCommits) {
 TEST_F(Searches, NameBothOfTwoCulprits) {
   int right = 0;
   for (int trial = 0; trial < 40; ++trial) {
-    const std::map<int, double> planted = {{AnyCommit(), 1.04}, {AnyCommit(), trial % 2 ? 1.04 : 1.5}};
+    const std::map<int, double> planted = {{AnyCommit(), 1.04},
+                                           {AnyCommit(), trial % 2 ? 1.04 : 1.5}};
     Plant(planted);
     const std::vector<int> blamed = Blamed(Search());
     right += std::ranges::equal(blamed, planted, {}, {}, &std::pair<const int, double>::first);
@@ -201,9 +204,11 @@ TEST(BenchmarkOutput, IsTheLastResultAmongOtherLines) {
   const Printed bare = ReadBenchmarkOutput("cpu,Reformer,16,1.28,743.5,-2,0.83,371,442,533,7");
   EXPECT_FALSE(bare.compile_s);
   EXPECT_NEAR(*bare.peak_rss_mb, 4215, 1);
-  EXPECT_EQ(ReadBenchmarkOutput("\xEF\xBB\xBF{\"latency_ms\": 2}\n{\"step\": 9}\nbye").latency_ms, 2);
-  for (const char* failure : {"", "cpu,m,0,0,0", "cpu,m,4,pass,1,1,1,x\ncpu,m,4,1,nan", "cpu,m,4,pass,533,7",
-                              R"({"latency_ms": 0})", R"({"latency_ms": "2"})"}) {
+  EXPECT_EQ(ReadBenchmarkOutput("\xEF\xBB\xBF{\"latency_ms\": 2}\n{\"step\": 9}\nbye").latency_ms,
+            2);
+  for (const char* failure :
+       {"", "cpu,m,0,0,0", "cpu,m,4,pass,1,1,1,x\ncpu,m,4,1,nan", "cpu,m,4,pass,533,7",
+        R"({"latency_ms": 0})", R"({"latency_ms": "2"})"}) {
     EXPECT_THROW(ReadBenchmarkOutput(failure), std::invalid_argument) << failure;
   }
 }
@@ -234,9 +239,14 @@ class Repositories : public Commands {
 #!/bin/sh
 [ "$*" = "m --threads=1" ] && echo '{{"latency_ms": {}, "passed": {}}}'
 END
-chmod +x bench; {})", milliseconds, title != "wrong", more));
-    ASSERT_EQ(Shell(fmt::format("cd repository; git add .; git -c user.name=test -c user.email= commit "
-                                "-q --allow-empty -m '{0}'; git tag -f '{0}'; cd ..", title)).status, 0);
+chmod +x bench; {})",
+                                                           milliseconds, title != "wrong", more));
+    ASSERT_EQ(
+        Shell(fmt::format("cd repository; git add .; git -c user.name=test -c user.email= commit "
+                          "-q --allow-empty -m '{0}'; git tag -f '{0}'; cd ..",
+                          title))
+            .status,
+        0);
   }
 
   Result Run(const std::string& arguments) const {
@@ -270,13 +280,15 @@ TEST_F(Repositories, TwoNightsEndInAFindingThatNamesTheCommit) {
   EXPECT_NEAR(bisection["culprits"][0]["effect"]["change"].get<double>(), 0.08, 1e-6);
   EXPECT_EQ(Shell(listing).output, before);
   const std::string id = night.Row()["night"];
-  EXPECT_EQ(json::parse(ReadFile(At("results/" + id + "/night.json")))["findings"][0]["bisection"], bisection);
+  EXPECT_EQ(json::parse(ReadFile(At("results/" + id + "/night.json")))["findings"][0]["bisection"],
+            bisection);
 
   const long builds = Builds();
   EXPECT_THAT(Run("bisect F1").output, HasSubstr("(guilty): latency +8.0%"));
   EXPECT_THAT(Run("nightly").output, HasSubstr("(guilty): latency +8.0%"));
   EXPECT_EQ(Builds(), builds);
-  EXPECT_EQ(Run("ab m --backend mine --threads 1 --old git:harmless --json").Json()["verdict"], "slower");
+  EXPECT_EQ(Run("ab m --backend mine --threads 1 --old git:harmless --json").Json()["verdict"],
+            "slower");
 }
 
 TEST_F(Repositories, AFailedBuildIsAFindingWithItsLog) {
@@ -308,7 +320,8 @@ TEST_F(Repositories, BisectFindsAWrongAnswerAndChecksItsEnds) {
   EXPECT_EQ(Run(bisect + "--good first --deadline 1e-9").status, 3);
 
   config["build"]["env"]["LD_PRELOAD"] = "{tree}/libabsent.so";
-  EXPECT_THAT(Nightly().Row()["reason"].get<std::string>(), HasSubstr("was built, but there is no"));
+  EXPECT_THAT(Nightly().Row()["reason"].get<std::string>(),
+              HasSubstr("was built, but there is no"));
   config["build"]["git"]["branch"] = "absent";
   const Result night = Nightly();
   EXPECT_EQ(night.status, 3);
@@ -316,14 +329,16 @@ TEST_F(Repositories, BisectFindsAWrongAnswerAndChecksItsEnds) {
 }
 
 TEST_F(Commands, BisectTakesReadyMadeBuilds) {
-  const Result result = Run("bisect convnet --config c.json --threads 1 --build FAKE_MS=500 "
-                            "--build FAKE_MS=501 --build FAKE_MS=550 --build FAKE_MS=551");
+  const Result result =
+      Run("bisect convnet --config c.json --threads 1 --build FAKE_MS=500 "
+          "--build FAKE_MS=501 --build FAKE_MS=550 --build FAKE_MS=551");
   EXPECT_EQ(result.status, 0) << result.errors;
   EXPECT_THAT(result.output, HasSubstr("suspected build FAKE_MS=550: latency +9.8%"));
 }
 
 TEST_F(Commands, ACommandRunsOncePerSideOfAPairAndRecordsItsLibraries) {
-  config["backends"]["mine"] = {{"command", {"/bin/sh", "-c", "echo run >> trace; echo cpu,m,1,1,$MS,3"}}};
+  config["backends"]["mine"] = {
+      {"command", {"/bin/sh", "-c", "echo run >> trace; echo cpu,m,1,1,$MS,3"}}};
   const std::string library = (kFakes / "library_1.2/libfake.so").string();
   Variable("MS") = "1";
   const json slower = {{"env", {{"MS", "1.1"}, {"LD_PRELOAD", library}}}};
@@ -343,7 +358,8 @@ TEST_F(Commands, ALibraryThatWasAskedForLoadsOrTheRowFails) {
   };
   EXPECT_THAT(reason("LD_PRELOAD", "libabsent.so"), HasSubstr("did not load"));
   EXPECT_EQ(reason("LD_PRELOAD", "libm.so.6"), "null");
-  EXPECT_THAT(reason("LD_LIBRARY_PATH", kFakes / "library_1.2"), HasSubstr("in LD_PRELOAD instead"));
+  EXPECT_THAT(reason("LD_LIBRARY_PATH", kFakes / "library_1.2"),
+              HasSubstr("in LD_PRELOAD instead"));
   EXPECT_EQ(reason("LD_LIBRARY_PATH", kFakes / "library_1.0"), "null");
   EXPECT_THAT(reason("LD_LIBRARY_PATH", "absent"), HasSubstr("there is no folder"));
   EXPECT_THAT(reason("PYTHONPATH", "absent"), HasSubstr("there is no folder"));
@@ -363,7 +379,9 @@ TEST_F(Commands, InstructionCountsRepeat) {
     const Result result = Run("count squeezenet1_1 --batch 1 --output counts.csv");
     EXPECT_EQ(result.status, 0) << result.errors;
     const std::string row = ReadFile(At("counts.csv"));
-    EXPECT_THAT(row, testing::StartsWith("squeezenet1_1_compiled_fp32_static_t1_b1,compile_time_instruction_count,"));
+    EXPECT_THAT(row,
+                testing::StartsWith(
+                    "squeezenet1_1_compiled_fp32_static_t1_b1,compile_time_instruction_count,"));
     return ParseNumber<double>(Split(row, ',').back()).value();
   };
   EXPECT_NEAR(count() / count(), 1, 0.005);
