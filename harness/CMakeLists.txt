@@ -5,6 +5,7 @@ find_package(SQLiteCpp REQUIRED)
 set_property(TARGET SQLite::SQLite3 PROPERTY DEPRECATION)
 find_package(CLI11 REQUIRED)
 find_package(indicators REQUIRED)
+find_package(inja 3.5 REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.9)
 
@@ -12,11 +13,12 @@ pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.9)
 # would inherit.
 nightbench_sources(sources "${CMAKE_CURRENT_SOURCE_DIR}")
 list(FILTER sources EXCLUDE REGEX "/harness/main\\.cc$")
-add_library(harness STATIC ${sources})
+include(report/templates/embed.cmake)
+add_library(harness STATIC ${sources} ${embedded_templates})
 nightbench_product(harness)
 target_link_libraries(harness
   PUBLIC fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json SQLiteCpp Threads::Threads
-  PRIVATE CLI11::CLI11 indicators::indicators PkgConfig::hwloc PkgConfig::xxhash)
+  PRIVATE CLI11::CLI11 pantor::inja indicators::indicators PkgConfig::hwloc PkgConfig::xxhash)
 target_precompile_headers(harness PRIVATE
   <algorithm> <chrono> <filesystem> <functional> <map> <memory> <optional> <set> <string> <vector>
   <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp> <spdlog/spdlog.h>)

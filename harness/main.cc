@@ -27,6 +27,12 @@ void Declare(CLI::App& app, const Subcommand& command) {
     const std::string names = option.name + (option.aliases.empty() ? "" : "," + option.aliases);
     if (!positional && option.value.empty()) {
       parser.add_flag(names)->description(option.help)->disable_flag_override();
+    } else if (positional && option.repeats) {
+      parser.add_option(names)
+          ->description(option.help)
+          ->expected(1, -1)
+          ->allow_extra_args()
+          ->required(option.required);
     } else {
       parser.add_option(names)
           ->description(option.help)

@@ -1,15 +1,18 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/commands/shared.h"
+#include "harness/commands/upstream_flags.h"
 #include "harness/measure/measure.h"
 #include "harness/records/json.h"
 #include "harness/report/data.h"
 #include "harness/report/text.h"
+#include "harness/upstream/formats.h"
 
 namespace nightbench {
 namespace {
 
 constexpr int kMaxSpeedupPairs = 1000;
+constexpr int kMaxRounds = 100'000;
 
 std::string OutputsFrom(const Arguments& arguments) {
   if (!arguments.Has("--save-outputs")) return "";
@@ -31,6 +34,7 @@ Row Measure(const Arguments& arguments, const Job& job) {
   scratch.bench.check = !arguments.Has("--no-check");
   scratch.bench.profile = arguments.Has("--profile");
   scratch.bench.speedup_pairs = arguments.Count("--pairs", kMaxSpeedupPairs).value_or(1);
+  scratch.bench.rounds = arguments.Count("--repeat", kMaxRounds);
   scratch.bench.save_outputs = OutputsFrom(arguments);
   return MeasureRow(scratch.bench, job);
 }
@@ -38,6 +42,7 @@ Row Measure(const Arguments& arguments, const Job& job) {
 ExitStatus Run(const Arguments& arguments) {
   const Config config = BuiltConfigFrom(arguments);
   Request request = RequestFrom(arguments);
+  ApplyUpstreamFlags(arguments, request.task.subject);
   request.task.placement.threads = ThreadsFrom(arguments);
   const Job job = Planner(config).Plan(request);
   if (arguments.Has("--dry-run")) {
@@ -45,7 +50,8 @@ ExitStatus Run(const Arguments& arguments) {
     return ExitStatus::kClean;
   }
   const Row row = Measure(arguments, job);
-  arguments.Print(row, FormatCase(row));
+  arguments.Print(row, FormatCase(row) + (arguments.Has("--timing") ? "\n" + TimingLine(row) : ""));
+  AppendOutput(arguments, row);
   return ExitStatusOf({std::nullopt, {row}, {}});
 }
 
@@ -54,14 +60,15 @@ ExitStatus Run(const Arguments& arguments) {
 Subcommand RunSubcommand() {
   return {"run", "Check one case, and time it side by side with its baseline",
           "run rexnet_100 --batch 1 --threads 1 --against torch-inductor",
-          CaseOptions({kModelOption,
-                       kThreadsOption,
-                       kAgainstOption,
-                       {"--pairs", "N", "Pairs of fresh workers (1); 4 or more give an interval"},
-                       {"--profile", "", "List each operator's time, and the compile's phases"},
-                       {"--save-outputs", "FILE", "Write the outputs as safetensors"},
-                       kNoCheckOption,
-                       kDryRunOption}),
+          WithUpstreamFlags(CaseOptions(
+              {kModelOption,
+               kThreadsOption,
+               kAgainstOption,
+               {"--pairs", "N", "Pairs of fresh workers (1); 4 or more give an interval"},
+               {"--profile", "", "List each operator's time, and the compile's phases"},
+               {"--save-outputs", "FILE", "Write the outputs as safetensors"},
+               kNoCheckOption,
+               kDryRunOption})),
           Run};
 }
 

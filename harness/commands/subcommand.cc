@@ -22,11 +22,16 @@ namespace nightbench {
   X(MergeSubcommand)              \
   X(AbSubcommand)                 \
   X(CompareSubcommand)            \
+  X(HistorySubcommand)            \
+  X(ReportSubcommand)             \
   X(ReproSubcommand)              \
   X(BisectSubcommand)             \
   X(CountSubcommand)              \
   X(AcceptSubcommand)             \
   X(CalibrateSubcommand)          \
+  X(ImportSubcommand)             \
+  X(CheckSubcommand)              \
+  X(SingleRunSubcommand)          \
   X(DoctorSubcommand)             \
   X(ModelsSubcommand)
 

@@ -201,8 +201,8 @@ Outcome Parts::Merge(History& history, const Unmeasured& unmeasured) const {
     fs::copy_file(log, logs / log.filename(), fs::copy_options::overwrite_existing);
   }
   Outcome outcome = ConcludeNight(
-      history, night, suite, [&](const Outcome& ended) { Publish(config_.results, ended); },
-      unmeasured);
+      history, night, suite,
+      [&](const Outcome& ended) { Publish(config_.results, history, ended); }, unmeasured);
   fs::remove_all(folder_);
   // Not before: the history had yet to learn of the builds that the parts archived.
   Prune(config_.results, history, config_.keep);

@@ -210,7 +210,8 @@ Series History::ReadSeries(const std::string& key, const std::string& host, int 
   Query query(*this,
               fmt::format("SELECT * FROM (SELECT latency, baseline, speedup, compile, memory, id, "
                           "build_moved, workload, night FROM {} WHERE key = ? AND host = ? AND "
-                          "status = 'pass' ORDER BY night DESC LIMIT ?) ORDER BY night",
+                          "status = 'pass' AND latency > 0 ORDER BY night DESC LIMIT ?) "
+                          "ORDER BY night",
                           kFinishedRows),
               key, host, nights);
   enum Column { kNight = kMetrics.size(), kBuildMoved, kWorkload };
@@ -230,6 +231,39 @@ Series History::ReadSeries(const std::string& key, const std::string& host, int 
     }
   }
   return series;
+}
+
+std::vector<Point> History::Points(const std::string& key, long until, int count) const {
+  Query query(*this,
+              fmt::format("SELECT latency, baseline, speedup, compile, memory, night, id, status, "
+                          "host, build FROM {} WHERE key = ? AND night <= ? "
+                          "ORDER BY night DESC LIMIT ?",
+                          kFinishedRows),
+              key, until, count);
+  enum Column { kNumber = kMetrics.size(), kNight, kStatus, kHost, kBuild };
+  std::vector<Point> points;
+  while (query.Next()) {
+    Point& point = points.emplace_back(query[kNumber].getInt64(), query[kNight].getString(),
+                                       Named<Status>(query[kStatus].getText()).value(),
+                                       query[kHost].getString(), query[kBuild].getString());
+    for (int metric = 0; metric < kNumber; ++metric) {
+      if (const double value = query[metric].getDouble(); value > 0) point.figures[metric] = value;
+    }
+  }
+  std::ranges::reverse(points);
+  return points;
+}
+
+std::map<std::string, std::vector<std::string>> History::KeysByModel() const {
+  // Hops from key to key in the index, where DISTINCT would read every night of each.
+  Query query(*this,
+              "WITH RECURSIVE keys(name) AS (SELECT min(key) FROM rows UNION ALL "
+              "SELECT (SELECT min(key) FROM rows WHERE key > name) FROM keys WHERE name NOT NULL) "
+              "SELECT (SELECT model FROM rows WHERE key = name), name FROM keys "
+              "WHERE name NOT NULL");
+  std::map<std::string, std::vector<std::string>> keys;
+  while (query.Next()) keys[query[0].getString()].push_back(query[1].getString());
+  return keys;
 }
 
 CaseRecord History::Recall(const std::string& key) const {

@@ -24,6 +24,16 @@ struct CaseRecord {
   double elapsed_s = 0;    // What it took then.
 };
 
+// A row's figures on one night.
+struct Point {
+  long number = 0;  // The night's.
+  std::string night;
+  Status status = Status::kPass;
+  std::string host;
+  std::string build;
+  std::array<std::optional<double>, kMetrics.size()> figures;  // By metric.
+};
+
 // Nights, rows, raw samples, builds and findings, in SQLite. Every write is on the disk when it
 // returns. A failure is a HarnessError that names the file.
 class History {
@@ -49,11 +59,14 @@ class History {
 
   void Save(const Night& night, const Row& row);
   std::vector<Row> Rows(const Night& night) const;  // In the order of their keys.
+  std::map<std::string, std::vector<std::string>> KeysByModel() const;
 
   // These look at finished nights only.
   // A row from `host`, where there is one, goes before a later one from another.
   std::optional<Row> LastPassingRow(const std::string& key, const std::string& host = "") const;
   Series ReadSeries(const std::string& key, const std::string& host, int nights = 30) const;
+  // The last `count` up to night number `until`, oldest first.
+  std::vector<Point> Points(const std::string& key, long until, int count) const;
   CaseRecord Recall(const std::string& key) const;
   std::optional<Night> LastFinishedNight(const std::string& suite) const;
   std::vector<Task> LastPlan(const std::string& suite) const;

@@ -39,6 +39,7 @@ struct Bench {
   bool for_later = false;  // Builds are archived, and their operators stored.
   bool must_pair = false;  // An old build that cannot run fails the row.
   int speedup_pairs = 1;
+  std::optional<int> rounds = {};  // In a pair, in place of the task's time.
   std::string save_outputs = {};
   double deadline = kNever;  // By the lab's clock.
   std::function<void(const std::string&)> on_step = [](const std::string&) {};

@@ -29,7 +29,8 @@ void PairSeries::Extend() {
   const std::string key = Key(task_.subject);
   const uint64_t seed = std::stoull(
       HashText(fmt::format("{} {} {} {}", bench_.night.number, key, name_, taken_)), nullptr, 16);
-  Pair pair = cold_ ? CompilePair(*a_, b_, seed) : TimePair(bench_.lab, a_, b_, task_.pair_s, seed);
+  Pair pair = cold_ ? CompilePair(*a_, b_, seed)
+                    : TimePair(bench_.lab, a_, b_, task_.pair_s, seed, bench_.rounds);
   bench_.history.Add(bench_.night, key, name_, pair);
   Admit(std::move(pair));
 }

@@ -105,7 +105,8 @@ void Release(std::span<Side> sides) {
 
 }  // namespace
 
-Pair TimePair(Lab& lab, Contender* a, Contender& b, double seconds, uint64_t seed) {
+Pair TimePair(Lab& lab, Contender* a, Contender& b, double seconds, uint64_t seed,
+              std::optional<int> rounds) {
   constexpr double kUsableMemory = 0.9;
   constexpr double kMostOvertime = 3;
   constexpr double kMostStolen = 0.1;
@@ -132,6 +133,7 @@ Pair TimePair(Lab& lab, Contender* a, Contender& b, double seconds, uint64_t see
     if (!one_shot) {
       const std::vector<double> call_s = WarmUp(alive);
       if (!schedule) schedule = Plan(call_s, seconds * together / sides.size());
+      if (rounds) schedule->rounds = *rounds;
     }
     const Interference before = lab.ReadSignals(placement);
     const double start = lab.Now();

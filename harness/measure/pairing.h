@@ -8,8 +8,10 @@
 namespace nightbench {
 
 // The one mechanism: two fresh workers on the same CPUs, warmed up alike, then timed in rounds for
-// about `seconds`. Only one of them can run at any moment. Without `a`, `b` runs alone.
-Pair TimePair(Lab& lab, Contender* a, Contender& b, double seconds, uint64_t seed);
+// about `seconds`, unless `rounds` says how many. Only one of them can run at any moment. Without
+// `a`, `b` runs alone.
+Pair TimePair(Lab& lab, Contender* a, Contender& b, double seconds, uint64_t seed,
+              std::optional<int> rounds = std::nullopt);
 
 // The same for compile time alone, with empty caches.
 Pair CompilePair(Contender& a, Contender& b, uint64_t seed);

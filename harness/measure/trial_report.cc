@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "harness/measure/trial.h"
+#include "harness/records/stability.h"
 #include "harness/statistics/summary.h"
 #include "harness/statistics/unpaired.h"
 
@@ -142,29 +143,7 @@ void Trial::ReportStability() {
     row_.notes.push_back(fmt::format("too noisy to tell after {} pairs{}", latency.pairs,
                                      InBudget() ? "" : ", when its time budget ran out"));
   }
-
-  const std::vector<double>& stored = past_.series.values[Metric::kLatency];
-  if (stored.empty() || !latency.change) return;
-  std::vector<double> steps = past_.series.unexplained_steps;
-  if (!latency.paired || !Moved(latency.verdict)) {
-    steps.push_back(std::log(*row_.latency_ms / stored.back()));
-  }
-  if (!JumpsBackAndForth(steps)) return;
-  row_.unstable = true;
-  row_.notes.emplace_back("its latency jumps between levels from night to night");
-  row_.machine.reset();
-  // Only a level that it has not visited before means anything.
-  for (auto* changes : {&row_.metrics, &row_.drift}) {
-    for (auto& [metric, change] : *changes) {
-      const std::vector<double>& levels = past_.series.values[metric];
-      if (change.paired || !Moved(change.verdict) || levels.empty()) continue;
-      const auto [lowest, highest] = std::ranges::minmax(levels);
-      const double margin = 1 + kMinUnpairedChange;
-      if (*change.new_value > lowest / margin && *change.new_value < highest * margin) {
-        change.verdict = Verdict::kInconclusive;
-      }
-    }
-  }
+  MarkIfJumping(row_, past_.series);
 }
 
 void Trial::ReportExplanations() {

@@ -8,6 +8,9 @@
 #include "harness/base/files.h"
 #include "harness/records/json.h"
 #include "harness/report/data.h"
+#include "harness/report/pages/render.h"
+#include "harness/report/pages/view.h"
+#include "harness/upstream/formats.h"
 
 namespace nightbench {
 
@@ -22,10 +25,26 @@ void LogIn(const fs::path& results) {
   spdlog::flush_on(spdlog::level::info);
 }
 
-void Publish(const fs::path& results, const Outcome& outcome) {
+void PublishNight(const fs::path& results, const History& history, const Outcome& outcome) {
   const fs::path folder = results / outcome.night.value().id;
   WriteFileAtomically(folder / "rows.csv", FormatCsv(outcome.rows));
-  WriteFileAtomically(ReportIn(results, *outcome.night), Dump(AsJson(outcome), 1) + "\n");
+  WriteFileAtomically(folder / "night.json", Dump(AsJson(outcome), 1) + "\n");
+  for (const auto& [name, csv] : UpstreamFiles(outcome.rows)) {
+    WriteFileAtomically(folder / "upstream" / name, csv);
+  }
+  const nlohmann::json view = ViewOf(outcome, history, results);
+  for (const char* name : {"report.html", "report.md", "junit.xml"}) {
+    WriteFileAtomically(folder / name, Render(name, view));
+  }
+}
+
+void PublishIndex(const fs::path& results, const History& history) {
+  WriteFileAtomically(results / "index.html", Render("index.html", IndexOf(history)));
+}
+
+void Publish(const fs::path& results, const History& history, const Outcome& outcome) {
+  PublishNight(results, history, outcome);
+  PublishIndex(results, history);
 }
 
 void Prune(const fs::path& results, History& history, const Retention& keep) {

@@ -11,7 +11,9 @@
 //
 //   nightbench.log     with up to three older ones
 //   builds/            the archive
-//   NIGHT/rows.csv
+//   index.html         lists the nights
+//   NIGHT/report.html  and report.md, junit.xml, rows.csv
+//   NIGHT/upstream/    the same rows in upstream's CSV formats
 //   NIGHT/night.json   what `nightly --json` prints
 //   NIGHT/logs/        what the workers wrote on stderr
 namespace nightbench {
@@ -31,14 +33,19 @@ inline std::filesystem::path LogFileIn(const std::filesystem::path& results) {
 
 // The file that the finish hook is given.
 inline std::filesystem::path ReportIn(const std::filesystem::path& results, const Night& night) {
-  return results / night.id / "night.json";
+  return results / night.id / "report.html";
 }
 
 // From now on the log also goes into the folder.
 void LogIn(const std::filesystem::path& results);
 
 // Writes a night's files. A new report format is one more line here.
-void Publish(const std::filesystem::path& results, const Outcome& outcome);
+void PublishNight(const std::filesystem::path& results, const History& history,
+                  const Outcome& outcome);
+void PublishIndex(const std::filesystem::path& results, const History& history);
+
+// Both of those.
+void Publish(const std::filesystem::path& results, const History& history, const Outcome& outcome);
 
 // Removes old raw samples, workers' logs and archived builds.
 void Prune(const std::filesystem::path& results, History& history, const Retention& keep);

@@ -5,8 +5,8 @@
 namespace nightbench {
 
 std::string Key(const Case& of) {
-  std::string key =
-      fmt::format("{} {} {} {} t{}", of.model, of.backend, of.precision, of.shape, of.threads);
+  std::string key = fmt::format("{} {} {} {}", of.model, of.backend, of.precision, of.shape);
+  if (of.threads > 0) key += fmt::format(" t{}", of.threads);  // An imported file may not say.
   if (of.batch) key += fmt::format(" b{}", *of.batch);
   if (of.seq) key += fmt::format(" s{}", *of.seq);
   if (!of.weights.empty()) key += " weights=" + of.weights;

@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "harness/base/csv.h"
 #include "harness/placement/index_list.h"
 #include "harness/records/json.h"
 
@@ -15,13 +16,7 @@ using nlohmann::json;
 
 std::string CsvCell(const json& value) {
   if (value.is_null()) return "";
-  if (!value.is_string()) return value.dump();
-  const auto& text = value.get_ref<const std::string&>();
-  // A spreadsheet would take these for the start of a formula.
-  const bool formula = text.find_first_of("=+-@\t\r") == 0;
-  std::string cell = formula ? "'" : "";
-  for (char c : text) cell.append(c == '"' ? 2 : 1, c);
-  return text.find_first_of(",;\t\"\r\n") == std::string::npos ? cell : '"' + cell + '"';
+  return value.is_string() ? CsvText(value.get_ref<const std::string&>()) : value.dump();
 }
 
 }  // namespace

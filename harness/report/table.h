@@ -21,6 +21,8 @@ class Table {
   std::vector<std::vector<std::string>> lines_;
 };
 
+std::string_view UnitOf(Metric metric);  // As it follows a number: " ms".
+
 // Each gives an empty cell for an absent figure.
 std::string FormatNumber(std::optional<double> value, std::string_view unit = "");  // 3+ digits.
 std::string FormatCount(std::optional<long> count);

@@ -114,13 +114,13 @@ std::string FormatRows(std::span<const Row> rows) {
   for (const Row& row : rows) {
     const Case& ran = row.executed;
     const Change* change = Headline(row);
-    table.Add({ran.model, ran.backend,
-               ran.precision + (row.bf16 == "emulated" ? " (emulated)" : ""), ran.shape,
-               FormatCount(ran.threads), FormatCount(ran.batch), FormatCount(ran.seq),
-               Name(row.status) + (row.expected ? " (expected)" : ""), FormatNumber(row.latency_ms),
-               FormatNumber(row.baseline_ms), FormatNumber(row.speedup, "x"),
-               FormatNumber(row.compile_s), FormatNumber(row.peak_rss_mb),
-               change ? FormatPercent(change->change) : "", change ? VerdictOf(*change) : ""});
+    table.Add(
+        {ran.model, ran.backend, ran.precision + (row.bf16 == "emulated" ? " (emulated)" : ""),
+         ran.shape, ran.threads > 0 ? FormatCount(ran.threads) : "", FormatCount(ran.batch),
+         FormatCount(ran.seq), Name(row.status) + (row.expected ? " (expected)" : ""),
+         FormatNumber(row.latency_ms), FormatNumber(row.baseline_ms),
+         FormatNumber(row.speedup, "x"), FormatNumber(row.compile_s), FormatNumber(row.peak_rss_mb),
+         change ? FormatPercent(change->change) : "", change ? VerdictOf(*change) : ""});
   }
   return table.Format();
 }
@@ -169,13 +169,12 @@ std::string FormatCase(const Row& row) {
 }
 
 std::string FormatChanges(const Row& row) {
-  static const std::vector<std::string> kUnits = {" ms", " ms", "x", " s", " MB"};
   const std::string heading =
       fmt::format("{}: {}\n", Printable(Key(row.executed)), Name(row.status));
   Table table({"metric", ">old", ">new", ">change", "interval", ">pairs", "verdict"});
   for (const auto& [metric, change] : row.metrics) {
     if (!change.new_value || (change.against.build.empty() && metric != Metric::kLatency)) continue;
-    const std::string& unit = kUnits[static_cast<size_t>(metric)];
+    const std::string_view unit = UnitOf(metric);
     table.Add({Name(metric), FormatNumber(change.old_value, unit),
                FormatNumber(change.new_value, unit), FormatPercent(change.change),
                FormatInterval(change), change.paired ? FormatCount(change.pairs) : "",

@@ -54,7 +54,7 @@ Outcome RunHere(const Config& config, const Suite& suite, History& history) {
   host.lab().LogTo(WorkerLogsIn(config.results, night));
   host.Measure(history, night, suite);
   return ConcludeNight(history, night, suite,
-                       [&](const Outcome& ended) { Publish(config.results, ended); });
+                       [&](const Outcome& ended) { Publish(config.results, history, ended); });
 }
 
 // What every way of making a night shares.

@@ -36,7 +36,7 @@ Outcome FailNight(const Config& config, History& history, const Build& absent,
     history.Save(night, row);
   }
   return ConcludeNight(history, night, suite,
-                       [&](const Outcome& ended) { Publish(config.results, ended); });
+                       [&](const Outcome& ended) { Publish(config.results, history, ended); });
 }
 
 bool AwaitsBisection(const Finding& finding) {
@@ -77,7 +77,7 @@ void BisectFindings(const Config& config, History& history, Outcome& outcome) {
     finding.bisection = result;
   }
   outcome.night->findings = outcome.findings;
-  Publish(config.results, outcome);
+  Publish(config.results, history, outcome);
 }
 
 Outcome MeasureNewest(const Config& config, History& history,

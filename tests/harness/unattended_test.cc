@@ -221,7 +221,7 @@ TEST_F(Unattended, TheFinishHookHearsOfEveryEndingOnceTheHostIsFree) {
   const Result result = Nightly();
   EXPECT_EQ(result.status, 0);
   EXPECT_THAT(result.errors, HasSubstr("on_finish command exited with status 1"));
-  EXPECT_THAT(ReadFile(At("told")), testing::ContainsRegex("^0 /.*/night.json\n.*convnet"));
+  EXPECT_THAT(ReadFile(At("told")), testing::ContainsRegex("^0 /.*/report.html\n.*convnet"));
   EXPECT_THAT(ReadFile(At("results/nightbench.log")), testing::Not(HasSubstr("hush")));
 
   Cases(R"([{"models": ["convent"]}])");

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <vector>
+
+#include "harness/history/history.h"
+#include "harness/records/outcome.h"
+
+// The larger parts of a view.
+namespace nightbench {
+
+// A night in a few words, and whether that is good, worth a look or bad.
+struct Gist {
+  std::string words;
+  std::string tone;
+};
+
+Gist GistOf(const std::vector<Finding>& findings, NightState state);
+
+// The findings, by the section that shows them. Rows are named by their place in `rows`.
+nlohmann::json SectionsOf(const std::vector<Finding>& findings, const std::vector<Row>& rows,
+                          const std::filesystem::path& results);
+
+// How the rows' builds differ from those that they were compared with.
+nlohmann::json SoftwareOf(const std::vector<Row>& rows, const History& history);
+
+// The numbers that the page's script draws and sorts by, for each row in turn.
+nlohmann::json ChartsOf(const Outcome& outcome, const History& history);
+
+}  // namespace nightbench
