@@ -54,6 +54,9 @@ std::map<std::string, Backend> BuiltInBackends() {
       {"onednn", Native("eager")},
       {"torch-eager", Python("", /*caches_compile=*/false)},
       {"torch-inductor", Python("torch-eager", /*caches_compile=*/true)},
+      {"torch-aoti", Python("torch-eager", /*caches_compile=*/true)},
+      {"onnxruntime", Python("", /*caches_compile=*/false)},
+      {"openvino", Python("", /*caches_compile=*/false)},
   };
 }
 

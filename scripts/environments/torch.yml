@@ -1,4 +1,4 @@
-# PyTorch for the torch-eager and torch-inductor backends. See docs/backends.md.
+# The runtimes of the Python worker's backends. See docs/backends.md.
 channels:
   - conda-forge
   - nodefaults
@@ -11,3 +11,9 @@ dependencies:
   - safetensors
   - jemalloc=5.3
   - gxx=14
+  - pip
+  - pip:
+      - onnx==1.22.*
+      - onnxruntime==1.32.*
+      - onnxscript==0.7.*
+      - openvino==2026.5.*

@@ -9,11 +9,10 @@ from nightbench_worker.backends.runner import Runner
 from nightbench_worker.backends.torch_eager import Eager
 from nightbench_worker.models.model import Inputs, Size
 from nightbench_worker.protocol import Message, RequestError
+from nightbench_worker.verdicts import AMP_CAP, FP32_LIMIT, verdict
 from nightbench_worker.workload import Workload
 
-_FP32_LIMIT = 1e-4
 _AMP_FACTOR = 3
-_AMP_CAP = 0.25
 
 
 def check(workload: Workload, runner: Runner) -> Message:
@@ -53,7 +52,7 @@ def _against_fp64(workload: Workload, size: Size) -> Message:
     inputs = workload.model.random_inputs(size).values()
     precise = copy.deepcopy(workload.module).double()
     reference = precise(*(x.double() if x.is_floating_point() else x for x in inputs))
-    return _verdict("eager against fp64", _error(workload.module(*inputs), reference), _FP32_LIMIT)
+    return verdict("eager against fp64", _error(workload.module(*inputs), reference), FP32_LIMIT)
 
 
 def _against_eager(workload: Workload, runner: Runner, inputs: Inputs) -> Message:
@@ -61,21 +60,12 @@ def _against_eager(workload: Workload, runner: Runner, inputs: Inputs) -> Messag
     reference = workload.module(*inputs.values())
     error = _error(runner.bind(inputs)(), reference)
     if not workload.amp:
-        return _verdict(name, error, _FP32_LIMIT)
+        return verdict(name, error, FP32_LIMIT)
     baseline = error
     if not isinstance(runner, Eager):
         baseline = _error(Eager(workload.module, amp=True).bind(inputs)(), reference)
-    limit = _AMP_CAP if baseline is None else min(_AMP_FACTOR * baseline, _AMP_CAP)
-    return {**_verdict(name, error, limit), "reference_error": baseline}
-
-
-def _verdict(name: str, error: float | None, limit: float) -> Message:
-    return {
-        "name": name,
-        "error": error,
-        "limit": limit,
-        "passed": error is not None and error <= limit,
-    }
+    limit = AMP_CAP if baseline is None else min(_AMP_FACTOR * baseline, AMP_CAP)
+    return {**verdict(name, error, limit), "reference_error": baseline}
 
 
 def _error(output: torch.Tensor, reference: torch.Tensor) -> float | None:

@@ -25,6 +25,11 @@ class Case:
     seq: int | None = None
     weights: str | None = None
     inputs: str | None = None
+    feeds: list[Message] | None = None
+
+    @property
+    def is_onnx(self) -> bool:
+        return self.model.lower().endswith(".onnx")
 
     @staticmethod
     def read(message: Message) -> "Case":

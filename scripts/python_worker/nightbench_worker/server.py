@@ -1,17 +1,27 @@
 """The request loop."""
 
+import importlib
 import json
 import os
 import shutil
 import sys
+import time
 import traceback
-from typing import TYPE_CHECKING, NoReturn
+from collections.abc import Callable
+from typing import NoReturn, Protocol
 
 from nightbench_worker import backends, startup
 from nightbench_worker.protocol import Case, Message, RequestError
 
-if TYPE_CHECKING:
-    from nightbench_worker.session import Session
+
+class Session(Protocol):
+    """A loaded case."""
+
+    @property
+    def call(self) -> Callable[[], object]: ...
+    def describe(self) -> Message: ...
+    def check(self) -> Message: ...
+    def save_outputs(self, path: str) -> None: ...
 
 
 class Server:
@@ -56,7 +66,7 @@ class Server:
             case "run" | "check" | "save_outputs", None:
                 raise RequestError("no case is loaded")
             case "run", session if session:
-                return {"seconds": session.run(request.get("calls", 1))}
+                return {"seconds": [_time(session.call) for _ in range(request.get("calls", 1))]}
             case "check", session if session:
                 return session.check()
             case "save_outputs", session if session:
@@ -67,6 +77,8 @@ class Server:
     def _load(self, request: Message) -> Message:
         case = Case.read(request["case"])
         backend = backends.find(case.backend)
+        if case.is_onnx and not backend.takes_onnx:
+            raise RequestError(f"{case.backend} cannot run ONNX files", status="model_fail_to_load")
         if not startup.pending_request():
             os.dup2(self._requests.fileno(), 0)
             os.dup2(self._replies.fileno(), 1)
@@ -74,10 +86,18 @@ class Server:
             startup.restart(backend.preload, json.dumps(request))
         self._session = None
         with startup.importing():
-            from nightbench_worker.session import Session
+            module = "onnx_peers.session" if backend.takes_onnx else "session"
+            session: Session = importlib.import_module(f"nightbench_worker.{module}").Session(
+                case, backend, self._cpus
+            )
+        self._session = session
+        return {**session.describe(), "modules": startup.imported_files()}
 
-            self._session = Session(case, backend, self._cpus)
-        return {**self._session.describe(), "modules": startup.imported_files()}
+
+def _time(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
 
 
 def serve() -> NoReturn:

@@ -25,6 +25,11 @@ def pending_request() -> str | None:
     return os.environ.get(_PENDING)
 
 
+def cache() -> Path:
+    """The folder for what a compile makes."""
+    return Path(os.environ[_CACHE]).resolve()
+
+
 def own_cache() -> str | None:
     """The compile cache, if it was made for this process alone."""
     return os.environ.get(_OWN_CACHE)
@@ -72,13 +77,13 @@ def importing() -> Iterator[None]:
 
 def imported_files() -> list[str]:
     """The files behind every imported module, generated ones aside."""
-    cache = Path(os.environ[_CACHE]).resolve()
+    generated = cache()
     # Asking a lazy module for an attribute could import more.
     names = (
         getattr(module, "__dict__", {}).get("__file__") for module in sys.modules.copy().values()
     )
     paths = {Path(name).resolve() for name in names if isinstance(name, str)}
-    return sorted(str(path) for path in paths if path.is_file() and cache not in path.parents)
+    return sorted(str(path) for path in paths if path.is_file() and generated not in path.parents)
 
 
 def allocator() -> str:

@@ -59,7 +59,12 @@ class Workload:
             with Path(path).open("rb") as file:
                 while block := file.read(1 << 20):
                     digest.update(block)
-        return {**_count(self.model, self.inputs), "workload": digest.hexdigest()[:16]}
+        seq = self.size.extent if self.model.extent_name == "seq" else None
+        return {
+            **_count(self.model, self.inputs),
+            "case": {"model": self.model.name, "batch": self.size.batch, "seq": seq},
+            "workload": digest.hexdigest()[:16],
+        }
 
 
 def list_models() -> list[Message]:

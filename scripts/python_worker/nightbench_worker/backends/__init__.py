@@ -2,31 +2,30 @@
 
 import importlib
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast
+from types import ModuleType
 
 from nightbench_worker.protocol import RequestError
-
-if TYPE_CHECKING:
-    from nightbench_worker.backends.runner import Runner
-    from nightbench_worker.workload import Workload
 
 
 @dataclass(frozen=True)
 class Backend:
     module: str
     preload: tuple[str, ...] = ()  # Taken from the interpreter's environment, where it has them.
+    takes_onnx: bool = False
 
-    def prepare(self, workload: "Workload") -> "Runner":
-        return cast(
-            "Runner", importlib.import_module(f"{__name__}.{self.module}").prepare(workload)
-        )
+    def load(self) -> ModuleType:
+        return importlib.import_module(f"nightbench_worker.{self.module}")
 
 
 _TORCH_LIBRARIES = ("libiomp5.so", "libjemalloc.so")
 
 _BACKENDS = {
-    "torch-eager": Backend("torch_eager", _TORCH_LIBRARIES),
-    "torch-inductor": Backend("torch_inductor", _TORCH_LIBRARIES),
+    "torch-eager": Backend("backends.torch_eager", _TORCH_LIBRARIES),
+    "torch-inductor": Backend("backends.torch_inductor", _TORCH_LIBRARIES),
+    "torch-aoti": Backend("backends.torch_aoti", _TORCH_LIBRARIES),
+    # These two have allocators of their own, and OpenVINO has crashed under jemalloc.
+    "onnxruntime": Backend("onnx_peers.ort", takes_onnx=True),
+    "openvino": Backend("onnx_peers.vino", takes_onnx=True),
 }
 
 

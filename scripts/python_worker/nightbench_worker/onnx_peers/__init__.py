@@ -1,0 +1,1 @@
+"""The runtimes that take ONNX files. A timed process holds no PyTorch."""
