@@ -17,7 +17,7 @@ namespace {
 // same answer for every sample, and a check could then not tell one sample from another.
 void VaryPlanes(const std::string& name, const Tensor& images) {
   const int64_t planes = images.shape()[0] * images.shape()[1];
-  const int64_t area = images.elements() / planes;
+  const int64_t area = images.shape()[2] * images.shape()[3];
   const Tensor brightness = engine::SeededFloats(name + ".brightness", {planes}, {0, 0.5F});
   const Tensor contrast = engine::SeededFloats(name + ".contrast", {planes}, {0.85F, 0.2F});
   for (int64_t plane = 0; plane < planes; ++plane) {
@@ -26,6 +26,15 @@ void VaryPlanes(const std::string& name, const Tensor& images) {
     for (float& value : std::span(images.data<float>() + plane * area, area))
       value = value * scale + shift;
   }
+}
+
+Tensor Drawn(const std::string& name, const engine::Shape& shape, const Draw& draw) {
+  Tensor numbers = engine::SeededIndexes(name, shape, draw.most - draw.least + 1);
+  const std::span values(numbers.data<int64_t>(), numbers.elements());
+  for (int64_t& value : values) value += draw.least;
+  return draw.dtype == engine::DType::kInt64
+             ? numbers
+             : Tensor::Of<float>(shape, {values.begin(), values.end()});
 }
 
 }  // namespace
@@ -39,6 +48,7 @@ Sizes NominalSizes(const Model& model, std::optional<int64_t> batch, std::option
 }
 
 Sizes SmallSizes(const Model& model, const Sizes& nominal) {
+  if (model.check_sizes) return model.check_sizes->empty() ? nominal : model.check_sizes->front();
   Sizes sizes{{kBatch, 2}};
   for (const Extent& extent : model.extents) sizes[extent.symbol] = extent.small;
   if (sizes == nominal) ++sizes[kBatch];
@@ -46,6 +56,7 @@ Sizes SmallSizes(const Model& model, const Sizes& nominal) {
 }
 
 Sizes OddSizes(const Model& model, const Sizes& nominal) {
+  if (model.check_sizes) return model.check_sizes->empty() ? nominal : model.check_sizes->back();
   Sizes sizes{
       {kBatch, nominal.at(kBatch) == 3 || SmallSizes(model, nominal).at(kBatch) == 3 ? 5 : 3}};
   int64_t nudge = 1;
@@ -57,12 +68,21 @@ Sizes OddSizes(const Model& model, const Sizes& nominal) {
   return sizes;
 }
 
+engine::Shape ShapeAt(const InputSpec& input, const Sizes& sizes) {
+  engine::Shape shape;
+  for (const engine::Dim& dim : input.shape) {
+    shape.push_back(dim.is_constant() ? dim.value() : sizes.at(dim.symbol().value()));
+  }
+  return shape;
+}
+
 NamedTensors SeededInputs(const Model& model, const Sizes& sizes) {
   NamedTensors inputs;
   for (const InputSpec& input : model.inputs) {
-    engine::Shape shape;
-    for (const engine::Dim& dim : input.shape) {
-      shape.push_back(dim.is_constant() ? dim.value() : sizes.at(dim.symbol().value()));
+    const engine::Shape shape = ShapeAt(input, sizes);
+    if (input.draw) {
+      inputs[input.name] = Drawn(input.name, shape, *input.draw);
+      continue;
     }
     const std::string& seed = input.defaults_to.empty() ? input.name : input.defaults_to;
     const bool holds_indexes = input.index_limit > 0;

@@ -14,6 +14,8 @@ engine::Sizes SmallSizes(const Model& model, const engine::Sizes& nominal);
 // An awkward size between the two, which differs from both.
 engine::Sizes OddSizes(const Model& model, const engine::Sizes& nominal);
 
+engine::Shape ShapeAt(const InputSpec& input, const engine::Sizes& sizes);
+
 engine::NamedTensors SeededInputs(const Model& model, const engine::Sizes& sizes);
 
 // Throws InvalidModel for an input that is missing or unknown, or an index out of range.

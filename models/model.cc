@@ -9,12 +9,17 @@ namespace nightbench::models {
 using engine::Dim;
 using engine::DType;
 
-ModelGraph BuildGraph(const Model& model, Weights& weights) {
-  ModelGraph built;
+engine::Graph GraphOfInputs(const Model& model) {
+  engine::Graph graph;
   for (const InputSpec& input : model.inputs) {
-    built.graph.AddInput(input.name, input.index_limit > 0 ? DType::kInt64 : DType::kFloat32,
-                         input.shape);
+    const DType dtype = input.index_limit > 0 ? DType::kInt64 : DType::kFloat32;
+    graph.AddInput(input.name, input.draw ? input.draw->dtype : dtype, input.shape);
   }
+  return graph;
+}
+
+ModelGraph BuildGraph(const Model& model, Weights& weights) {
+  ModelGraph built{GraphOfInputs(model)};
   Net net(built.graph, weights);
   model.define(net);
   weights.Finish();
@@ -37,6 +42,8 @@ void RequireAllowed(const Model& model, const engine::Sizes& sizes) {
 }
 
 double CountGflop(engine::Graph graph, const engine::Sizes& sizes) {
+  engine::ReadSizesFromInputs(graph);
+  engine::RemoveNoOps(graph);
   engine::FuseAttention(graph);
   const engine::Op* left_out = &engine::kAttention;
   for (NodeId id = 0; id < graph.size(); ++id) {

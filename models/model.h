@@ -23,6 +23,13 @@ struct Extent {
   int64_t most = std::numeric_limits<int64_t>::max();
 };
 
+// Seeded whole numbers from `least` to `most`, inclusive.
+struct Draw {
+  engine::DType dtype;
+  int64_t least;
+  int64_t most;
+};
+
 struct InputSpec {
   std::string name;
   engine::Dims shape;
@@ -30,6 +37,8 @@ struct InputSpec {
   int64_t index_limit = 0;
   // The input that stands in for it when a file of inputs leaves it out.
   std::string defaults_to{};
+  // What it holds when it is seeded, if not all that it may hold.
+  std::optional<Draw> draw{};
 };
 
 struct Model {
@@ -40,12 +49,17 @@ struct Model {
   std::vector<Extent> extents;
   std::vector<InputSpec> inputs;
   std::function<void(Net&)> define;
+  // Of an imported model, whose extents are unknown: up to two other sizes, the smaller first.
+  std::optional<std::vector<engine::Sizes>> check_sizes{};
 };
 
 struct ModelGraph {
   engine::Graph graph;
   int64_t parameters = 0;
 };
+
+// Holds the inputs and nothing else.
+engine::Graph GraphOfInputs(const Model& model);
 
 ModelGraph BuildGraph(const Model& model, Weights& weights);
 

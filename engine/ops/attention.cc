@@ -90,7 +90,8 @@ View PlanAttention(Planner& planner) {
       .key_depth = queries.shape().back(),
       .value_depth = values.shape().back(),
       .round_to_bf16 = planner.options().bf16 != Bf16::kOff,
-      .reach = constant_bias ? ReachOf(constant_bias, bias.layout) : std::nullopt};
+      .reach = constant_bias ? ReachOf(constant_bias, bias.layout) : std::nullopt,
+      .zeroes_nan_rows = planner.node().Get<int64_t>(kZeroesNanRows) != 0};
 
   // Heads lie side by side within a position, so that merging them afterwards moves nothing.
   Order order = RowMajor(stacked + 2);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include "engine/graph/op.h"
 
 // Every operator. Each has the name, inputs, attributes and meaning that ONNX gives it at its
@@ -62,6 +64,8 @@ extern const Op kConcat, kGather, kGatherND, kRange, kScatterND, kShape;
 
 // Internal: softmax(scale * queries * keys + bias) * values. The keys come transposed.
 extern const Op kAttention;
+// Its attribute for giving zeros, not NaN, to a query whose softmax is undefined.
+inline constexpr const char* kZeroesNanRows = "zeroes_nan_rows";
 // Internal: a pointwise convolution that feeds a depthwise one, tile by tile.
 extern const Op kExpandDepthwise;
 // Internal: unfolds axes (1, queries + keys - 1), the first of which is `axis`, into

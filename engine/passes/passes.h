@@ -6,6 +6,24 @@
 // They match patterns of operators, never a model's name or sizes.
 namespace nightbench::engine {
 
+// Reads each size from the input that has it, so that a tensor is not used for its shape alone.
+int ReadSizesFromInputs(Graph& graph);
+
+// Replaces tests of positions that always hold, and gathers that take every row in order.
+int SimplifyMasks(Graph& graph);
+
+// Drops operators that change nothing, and broadcasts as late as possible.
+int RemoveNoOps(Graph& graph);
+
+// SiLU, hard swish, hard sigmoid and both kinds of GELU, spelt out in any way, become one node.
+int RecognizeActivations(Graph& graph);
+
+// The same for layer norm and RMS norm, with their scale and bias.
+int RecognizeNorms(Graph& graph);
+
+// A mean over height and width, as in squeeze-excite, becomes a global pool.
+int RecognizeGlobalPools(Graph& graph);
+
 // Computes the nodes whose inputs are all constants.
 int FoldConstants(Graph& graph);
 

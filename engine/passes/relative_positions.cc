@@ -1,32 +1,55 @@
 #include "engine/ops/ops.h"
 #include "engine/passes/passes.h"
-#include "engine/passes/rewriter.h"
+#include "engine/passes/positions.h"
 
 namespace nightbench::engine {
 namespace {
 
-// The limit of the Range(0, limit, 1) that an input lays along one axis of a matrix.
-NodeId PositionsAlong(const Rewriter& rewriter, const Node& node, size_t slot, int64_t axis) {
-  const Node* matrix = rewriter.Input(node, slot, kUnsqueeze);
-  const Node* range = matrix ? rewriter.Input(*matrix, 0, kRange) : nullptr;
-  const bool matches =
-      range != nullptr && matrix->type.rank() == 2 && matrix->type.shape[1 - axis] == 1 &&
-      rewriter.Numbers(*range, 0) == Ints{0} && rewriter.Numbers(*range, 2) == Ints{1};
-  return matches ? range->input(1) : kAbsent;
+// The size of the node's axis that is `back` from the end, read from an operand that has it.
+NodeId AddSize(Rewriter& rewriter, const Node& node, int64_t back) {
+  const Type& first = rewriter[node.input(0)].type;
+  const bool has_it =
+      first.rank() >= back && first.shape.end()[-back] == node.type.shape.end()[-back];
+  const NodeId operand = node.input(has_it ? 0 : 1);
+  const int64_t axis = rewriter[operand].type.rank() - back;
+  return AddSizes(rewriter, operand, axis, axis + 1);
 }
 
-// keys[None, :] - queries[:, None] has the same value all along each diagonal.
+// keys[None, :] - queries[:, None] has the same value all along each diagonal, and so has a
+// comparison of the two.
 bool StartDiagonals(Rewriter& rewriter, NodeId id) {
-  const Node& sub = rewriter[id];
-  const NodeId keys = PositionsAlong(rewriter, sub, 0, 1);
-  const NodeId queries = PositionsAlong(rewriter, sub, 1, 0);
-  if (keys == kAbsent || queries == kAbsent) return false;
-  const NodeId one = rewriter.AddConstant("one", Tensor::Of<int64_t>({}, {1}));
-  const NodeId rows = rewriter.AddConstant("rows", Tensor::Of<int64_t>({1}, {0}));
-  const NodeId first = rewriter.Add({&kSub, sub.name, {one, queries}});
-  const NodeId distances = rewriter.Add({&kRange, sub.name, {first, keys, one}});
-  const NodeId row = rewriter.Add({&kUnsqueeze, sub.name, {distances, rows}});
-  return rewriter.Replace(id, {&kDiagonals, sub.name, {row, queries}, {{"axis", int64_t{0}}}});
+  const Node& node = rewriter[id];
+  const Dims& shape = node.type.shape;
+  const bool compares =
+      node.Is(kLess) || node.Is(kLessOrEqual) || node.Is(kGreater) || node.Is(kGreaterOrEqual);
+  if ((!compares && !node.Is(kSub)) || shape.size() < 2 ||
+      Product({shape.begin(), shape.end() - 2}) != 1)
+    return false;
+  const std::optional<Positions> a = PositionsOf(rewriter, node.input(0), shape);
+  const std::optional<Positions> b = PositionsOf(rewriter, node.input(1), shape);
+  if (!a || !b) return false;
+  const Positions difference = a->Plus(-1, *b);
+  const Dim& step = difference.steps.back();
+  if (step == 0 || !step.is_constant() || difference.steps.end()[-2] != 0 - step ||
+      !difference.offset.is_constant())
+    return false;
+
+  const auto add = [&](const Op& op, std::vector<NodeId> inputs) {
+    return rewriter.Add({&op, node.name, std::move(inputs)});
+  };
+  const auto integer = [&](int64_t value) {
+    return rewriter.AddConstant(node.name, Tensor::Of<int64_t>({}, {value}));
+  };
+  const int64_t axis = node.type.rank() - 2;
+  const NodeId queries = AddSize(rewriter, node, 2);
+  const NodeId distances =
+      add(kRange, {add(kSub, {integer(1), queries}), AddSize(rewriter, node, 1), integer(1)});
+  NodeId row =
+      add(kUnsqueeze,
+          {distances, rewriter.AddConstant(node.name, Tensor::Of({axis + 1}, RowMajor(axis + 1)))});
+  row =
+      add(*node.op, {add(kMul, {row, integer(step.value())}), integer(-difference.offset.value())});
+  return rewriter.Replace(id, {&kDiagonals, node.name, {row, queries}, {{"axis", axis}}});
 }
 
 int64_t AxisOf(const Node& diagonals) { return diagonals.Get<int64_t>("axis"); }
@@ -41,6 +64,7 @@ std::optional<int64_t> AxisAfter(const Rewriter& rewriter, const Node& node, siz
     const int64_t rank = rewriter[node.input(0)].type.rank();
     return (node.Get<int64_t>("axis") + rank) % rank + axis;
   }
+  if (node.Is(kUnsqueeze) && rewriter.Numbers(node, 1) == Ints{0}) return axis + 1;
   if (!node.Is(kTranspose)) return std::nullopt;
   const Ints permutation = node.Get<Ints>("perm");
   const auto pair = std::ranges::search(permutation, Ints{axis, axis + 1});
@@ -64,7 +88,8 @@ bool SinkDiagonals(Rewriter& rewriter, NodeId id) {
     const std::optional<int64_t> after = AxisAfter(rewriter, node, slot);
     const bool differs =
         first != nullptr &&
-        (after != axis || diagonals->input(1) != first->input(1) ||
+        (after != axis ||
+         diagonals->type.shape[AxisOf(*diagonals)] != first->type.shape[AxisOf(*first)] ||
          diagonals->type.shape[AxisOf(*diagonals) + 1] != first->type.shape[AxisOf(*first) + 1]);
     if (!after || differs) return false;
     first = diagonals;
@@ -80,7 +105,7 @@ bool SinkDiagonals(Rewriter& rewriter, NodeId id) {
 
 int CompactRelativePositions(Graph& graph) {
   return Rewrite(graph, [](Rewriter& rewriter, NodeId id) {
-    return (rewriter[id].Is(kSub) && StartDiagonals(rewriter, id)) || SinkDiagonals(rewriter, id);
+    return StartDiagonals(rewriter, id) || SinkDiagonals(rewriter, id);
   });
 }
 

@@ -22,6 +22,14 @@ std::optional<Ints> Rewriter::Numbers(const Node& node, size_t slot) const {
   return ValuesOf(*contents);
 }
 
+std::optional<double> Rewriter::Scalar(const Node& node, size_t slot) const {
+  const Node* scalar = Input(node, slot, kConstant);
+  if (scalar == nullptr || scalar->constant.elements() != 1) return std::nullopt;
+  const Tensor& value = scalar->constant;
+  return value.dtype == DType::kInt64 ? static_cast<double>(value.At<int64_t>(0))
+                                      : value.At<float>(0);
+}
+
 NodeId Rewriter::Add(Node node) {
   Retain(node);
   users_.push_back(0);

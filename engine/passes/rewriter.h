@@ -22,6 +22,8 @@ class Rewriter {
   int Users(NodeId id) const { return users_[id]; }
   // The numbers in a slot, if they are all known.
   std::optional<Ints> Numbers(const Node& node, size_t slot) const;
+  // The number in a slot, if it is a constant with one element.
+  std::optional<double> Scalar(const Node& node, size_t slot) const;
 
   NodeId Add(Node node);
   NodeId AddConstant(const std::string& name, Tensor value);

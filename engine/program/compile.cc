@@ -16,6 +16,12 @@ struct Pass {
   bool needs_own_kernels = false;
 };
 
+// These come before the batch is judged: an exported mask seems to mix samples until it is
+// simplified.
+constexpr Pass kSimplifications[] = {
+    {ReadSizesFromInputs},  {SimplifyMasks},  {ReadSizesFromInputs}, {RemoveNoOps},
+    {RecognizeActivations}, {RecognizeNorms}, {RecognizeGlobalPools}};
+
 // Relative positions come first: with static sizes, folding would spell out every pair.
 constexpr Pass kFolds[] = {{CompactRelativePositions}, {FoldConstants}, {FoldBatchNorm}};
 
@@ -45,15 +51,6 @@ PlanOptions PlanOptionsFor(const CompileOptions& options) {
   return plan;
 }
 
-// Even a static graph keeps its batch symbolic where that lets threads take whole samples.
-void Specialize(Graph& graph, const Sizes& sizes, bool slices_batch) {
-  Sizes others = sizes;
-  others.erase(BatchSymbol(graph).value_or(""));
-  graph.Specialize(others);
-  if (!slices_batch || graph.specialization() || !SamplesAreIndependent(graph))
-    graph.Specialize(sizes);
-}
-
 }  // namespace
 
 Bf16 AmpMode() { return kernels::onednn::HasNativeBf16() ? Bf16::kNative : Bf16::kEmulated; }
@@ -81,9 +78,17 @@ Program::Program(Graph graph, const Sizes& sizes, const CompileOptions& options)
     throw DynamicSpecialized(*graph_.specialization());
   phase("shapes", [&] {
     graph_.Prune();
-    if (!options.dynamic) Specialize(graph_, sizes, plan_options_.optimize);
-    if (plan_options_.optimize && SamplesAreIndependent(graph_))
+    // Even a static graph keeps its batch symbolic where that lets threads take whole samples.
+    Sizes others = sizes;
+    others.erase(BatchSymbol(graph_).value_or(""));
+    if (!options.dynamic) graph_.Specialize(others);
+    if (graph_.specialization()) graph_.Specialize(sizes);
+    if (plan_options_.optimize) run(kSimplifications);
+    if (plan_options_.optimize && SamplesAreIndependent(graph_)) {
       sliced_symbol_ = BatchSymbol(graph_);
+    } else if (!options.dynamic) {
+      graph_.Specialize(sizes);
+    }
   });
   if (plan_options_.optimize) {
     phase("fold", [&] { run(kFolds); });

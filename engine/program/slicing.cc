@@ -22,7 +22,8 @@ bool IsBatchMajor(const Type& type, const std::string& batch) {
 bool WorksAlongBatch(const Graph& graph, const Node& node) {
   const int64_t rank = graph[node.input(0)].type.rank();
   if (node.Is(kSlice)) {
-    if (!node.has(4)) return false;
+    const bool moves = node.type.shape[0] != graph[node.input(0)].type.shape[0];
+    if (moves || !node.has(4)) return moves;
     const Ints steps = ValuesOf(graph[node.input(4)].type.contents.value());
     return std::ranges::any_of(steps, [](int64_t step) { return step < 0; });
   }
@@ -69,8 +70,8 @@ bool SamplesAreIndependent(const Graph& graph) {
     }
     // The size of the batch may shape a tensor, but may not become a value in one.
     for (size_t slot = 0; slot < node.inputs.size(); ++slot) {
-      if (!node.has(slot) || (slot > 0 && (node.Is(kReshape) || node.Is(kSlice) ||
-                                           node.Is(kExpand) || node.Is(kResize))))
+      if (!node.has(slot) || (slot == 2 && node.Is(kSlice)) ||
+          (slot > 0 && (node.Is(kReshape) || node.Is(kExpand) || node.Is(kResize))))
         continue;
       if (AnyMentions(graph[node.input(slot)].type.contents.value_or(Dims{}), *batch)) return false;
     }

@@ -14,6 +14,8 @@ namespace {
 using engine::Backend;
 using engine::InvalidModel;
 
+constexpr int64_t kMaxSize = 1 << 20;
+
 const std::map<std::string, Backend> kBackends = {
     {"eager", Backend::kEager}, {"compiled", Backend::kCompiled}, {"onednn", Backend::kOneDnn}};
 const std::map<std::string, bool> kIsAmp = {{"fp32", false}, {"amp", true}};
@@ -45,29 +47,51 @@ const models::Model* ModelNamed(const std::string& name) {
   throw UnknownModel("there is no model named " + name);
 }
 
+std::unique_ptr<models::OnnxModel> ReadOnnx(const Json& request) {
+  const auto path = request.at("model").get<std::string>();
+  if (!models::IsOnnxPath(path)) return nullptr;
+  if (Optional<std::string>(request, "weights"))
+    throw InvalidModel("an ONNX model has its own weights");
+  models::OnnxSettings settings{.batch = Count(request, models::kBatch, kMaxSize),
+                                .seq = Count(request, models::kSeq, kMaxSize)};
+  const Json dims = Optional<Json>(request, "dims").value_or(Json::object());
+  for (const auto& dim : dims.items())
+    settings.dims[dim.key()] = Count(dims, dim.key().c_str(), kMaxSize).value();
+  settings.ranges =
+      Optional<decltype(settings.ranges)>(request, "ranges").value_or(settings.ranges);
+  return std::make_unique<models::OnnxModel>(path, settings);
+}
+
+// The symbol that `seq` stands for.
+std::string SequenceOf(const Case& loaded) {
+  return loaded.onnx ? loaded.onnx->SequenceSymbol().value_or("") : models::kSeq;
+}
+
 }  // namespace
 
 Case::Case(const Json& request)
-    : model(ModelNamed(request.at("model").get<std::string>())),
+    : onnx(ReadOnnx(request)),
+      model(onnx ? &onnx->model() : ModelNamed(request.at("model").get<std::string>())),
       backend(Optional<std::string>(request, "backend").value_or("compiled")),
       options{.backend = OneOf(kBackends, "backend", backend),
               .amp = OneOf(kIsAmp, "precision", request.value("precision", "fp32")),
               .dynamic = OneOf(kIsDynamic, "shape", request.value("shape", "static")),
               .threads = static_cast<int>(Count(request, "threads", 4096).value_or(1))},
       weights_path(Optional<std::string>(request, "weights")) {
-  const std::optional<int64_t> batch = Count(request, models::kBatch, 1 << 20);
-  const std::optional<int64_t> seq = Count(request, models::kSeq, 1 << 20);
+  const std::optional<int64_t> batch = Count(request, models::kBatch, kMaxSize);
+  const std::optional<int64_t> seq = Count(request, models::kSeq, kMaxSize);
   const std::optional<std::string> inputs_path = Optional<std::string>(request, "inputs");
   if (!inputs_path) {
-    sizes = models::NominalSizes(*model, batch, seq);
+    sizes = onnx ? onnx->nominal() : models::NominalSizes(*model, batch, seq);
     inputs = models::SeededInputs(*model, sizes);
     return;
   }
   inputs = models::ReadInputs(*model, *inputs_path);
-  models::AbsentWeights shapes_only;
-  sizes = models::BuildGraph(*model, shapes_only).graph.SizesOf(inputs);
+  sizes = models::GraphOfInputs(*model).SizesOf(inputs);
+  if (onnx && !request.value("dims", Json()).empty())
+    throw InvalidModel(*inputs_path + " sets the dimensions, so dims cannot");
   for (const auto& [symbol, asked] :
-       {std::pair(models::kBatch, batch), std::pair(models::kSeq, seq)}) {
+       {std::pair(std::string(models::kBatch), batch), std::pair(SequenceOf(*this), seq)}) {
     if (!asked || !sizes.contains(symbol) || *asked == sizes.at(symbol)) continue;
     throw InvalidModel(fmt::format("{} has {} {}, but {} was asked for", *inputs_path, symbol,
                                    sizes.at(symbol), *asked));
@@ -75,6 +99,7 @@ Case::Case(const Json& request)
 }
 
 models::ModelGraph Case::BuildGraph() const {
+  if (onnx) return onnx->Import(sizes, options.dynamic);
   models::RequireAllowed(*model, sizes);
   if (weights_path) {
     models::CheckpointWeights checkpoint(*weights_path);
@@ -85,13 +110,14 @@ models::ModelGraph Case::BuildGraph() const {
 }
 
 Json Case::ToJson() const {
+  const std::string seq = SequenceOf(*this);
   return {{"model", model->name},
           {"backend", backend},
           {"precision", options.amp ? "amp" : "fp32"},
           {"shape", options.dynamic ? "dynamic" : "static"},
           {"threads", options.threads},
-          {"batch", sizes.at(models::kBatch)},
-          {"seq", sizes.contains(models::kSeq) ? Json(sizes.at(models::kSeq)) : Json()}};
+          {"batch", sizes.contains(models::kBatch) ? sizes.at(models::kBatch) : model->batch},
+          {"seq", sizes.contains(seq) ? Json(sizes.at(seq)) : Json()}};
 }
 
 }  // namespace nightbench::worker

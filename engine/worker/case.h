@@ -3,7 +3,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "engine/program/program.h"
-#include "models/model.h"
+#include "models/onnx/onnx.h"
 
 namespace nightbench::worker {
 
@@ -22,6 +22,7 @@ struct Case {
   // As it will be executed.
   Json ToJson() const;
 
+  std::unique_ptr<models::OnnxModel> onnx;  // Null for a built-in model.
   const models::Model* model;
   std::string backend;
   engine::CompileOptions options;

@@ -7,6 +7,7 @@
 
 #include "engine/verify/selftest.h"
 #include "engine/worker/check.h"
+#include "engine/worker/describe.h"
 #include "engine/worker/instructions.h"
 #include "engine/worker/timing.h"
 #include "kernels/base/cpu.h"
@@ -24,11 +25,11 @@ const char* AmpLabel() {
 // Covers what is computed, not how a release spells its graph: the model, weights and inputs.
 std::string WorkloadHash(const Case& loaded, const engine::Graph& graph) {
   engine::NamedTensors tensors = loaded.inputs;
-  for (engine::NodeId id = 0; id < graph.size(); ++id) {
+  for (engine::NodeId id = 0; !loaded.onnx && id < graph.size(); ++id) {
     const engine::Node& node = graph[id];
     if (node.Is(engine::kConstant) && !node.name.empty()) tensors[node.name] = node.constant;
   }
-  std::string summary = loaded.model->name;
+  std::string summary = loaded.onnx ? loaded.onnx->hash() : loaded.model->name;
   for (const auto& [name, tensor] : tensors) {
     summary +=
         fmt::format(" {}{}{}", name, tensor.shape(), XXH64(tensor.data<void>(), tensor.bytes(), 0));
@@ -95,6 +96,8 @@ Json Session::Answer(const std::string& line) {
 Json Session::Dispatch(const Json& request) {
   const auto op = request.at("op").get<std::string>();
   if (op == "models") return ListModels();
+  if (op == "describe") return DescribeOnnx(Case(request.at("case")));
+  if (op == "operators") return ListOnnxOperators();
   if (op == "selftest") return SelfTest();
   if (op == "load") return Load(request);
   static const std::map<std::string, Json (Session::*)(const Json&)> kNeedACase = {

@@ -20,7 +20,7 @@ std::string OutputsFrom(const Arguments& arguments) {
   if (!std::filesystem::is_directory(path.parent_path()) || std::filesystem::is_directory(path)) {
     throw UsageError("--save-outputs needs a file in a folder that exists, not " + path.string());
   }
-  for (const char* source : {"--weights", "--inputs"}) {
+  for (const char* source : {"MODEL", "--weights", "--inputs"}) {
     std::error_code absent;
     if (std::filesystem::equivalent(path, arguments.Text(source).value_or(""), absent)) {
       throw UsageError(std::string("--save-outputs would overwrite the file of ") + source);

@@ -1,5 +1,7 @@
 #include "harness/commands/shared.h"
 
+#include <fmt/format.h>
+
 #include <random>
 
 #include "harness/base/text.h"
@@ -7,6 +9,34 @@
 #include "harness/source/workshop.h"
 
 namespace nightbench {
+namespace {
+
+// The value of each name in an option such as "a=1,b=2".
+std::map<std::string, std::string> Assignments(const Arguments& arguments, const char* option) {
+  std::map<std::string, std::string> values;
+  const std::optional<std::string> text = arguments.Text(option);
+  if (!text) return values;
+  for (const std::string_view entry : Split(*text, ',')) {
+    const size_t equals = entry.rfind('=');
+    if (equals == entry.npos ||
+        !values.emplace(Trim(entry.substr(0, equals)), entry.substr(equals + 1)).second) {
+      throw UsageError(
+          fmt::format("{} takes NAME=VALUE, once for each name, not '{}'", option, *text));
+    }
+  }
+  return values;
+}
+
+IntegerRange ParseRange(const std::string& text) {
+  const std::vector<std::string_view> ends = Split(text, ':');
+  const auto least = ParseNumber<int>(ends.front());
+  const auto most = ParseNumber<int>(ends.back());
+  if (ends.size() > 2 || !least || !most)
+    throw UsageError("--ranges takes LOW:HIGH or one whole number, not '" + text + "'");
+  return {*least, *most};
+}
+
+}  // namespace
 
 std::vector<Option> CaseOptions(std::initializer_list<Option> more) {
   std::vector<Option> options = more;
@@ -18,6 +48,10 @@ std::vector<Option> CaseOptions(std::initializer_list<Option> more) {
           {"--shape", "static|dynamic", "static by default"},
           {"--batch", "N", "The model's own by default"},
           {"--seq", "N", "The sequence length; the model's own by default"},
+          {"--dims", "NAME=N,...", "The sizes of an ONNX model's symbolic dimensions", false,
+           "--dim"},
+          {"--ranges", "INPUT=LOW:HIGH,...", "The integers that an ONNX model's inputs hold", false,
+           "--range"},
           {"--weights", "FILE", "A safetensors checkpoint, in place of seeded weights"},
           {"--inputs", "FILE", "Safetensors inputs, in place of seeded ones"},
           {"--cpus", "LIST", "As for numactl: 0-3,8 or +0-3 or !0 or all"},
@@ -58,6 +92,7 @@ Request RequestFrom(const Arguments& arguments) {
 
   Case& subject = task.subject;
   subject.model = arguments.Text("MODEL").value_or("");
+  if (IsOnnxFile(subject.model)) subject.model = *arguments.ExistingFile("MODEL");
   subject.backend = arguments.Text("--backend").value_or(subject.backend);
   subject.precision = arguments.Choice("--precision", kPrecisions).value_or(subject.precision);
   subject.shape = arguments.Choice("--shape", kShapes).value_or(subject.shape);
@@ -65,6 +100,10 @@ Request RequestFrom(const Arguments& arguments) {
   subject.seq = arguments.Count("--seq", kMaxSize);
   subject.weights = arguments.ExistingFile("--weights").value_or("");
   subject.inputs = arguments.ExistingFile("--inputs").value_or("");
+  for (const auto& [name, size] : Assignments(arguments, "--dims"))
+    subject.dims[name] = ParseCount("--dims", size, kMaxSize);
+  for (const auto& [name, range] : Assignments(arguments, "--ranges"))
+    subject.ranges[name] = ParseRange(range);
 
   PlacementRequest& placement = task.placement;
   placement.cpus = arguments.Text("--cpus").value_or("");

@@ -16,7 +16,8 @@ namespace nightbench {
 
 // The options that describe one case, but for its threads, and then `more`.
 std::vector<Option> CaseOptions(std::initializer_list<Option> more);
-inline const Option kModelOption = {"MODEL", "", "A built-in model, or one of a config's backend"};
+inline const Option kModelOption = {
+    "MODEL", "", "A built-in model, a .onnx file, or a model of a config's backend"};
 inline const Option kThreadsOption = {"--threads", "N", "A count, or max (the default)"};
 inline const Option kAgainstOption = {"--against", "BACKEND",
                                       "Replaces the baseline; none for none"};

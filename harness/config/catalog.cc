@@ -6,6 +6,7 @@
 #include "harness/base/error.h"
 #include "harness/base/text.h"
 #include "harness/process/worker.h"
+#include "harness/records/json.h"
 
 namespace nightbench {
 namespace {
@@ -28,7 +29,38 @@ std::vector<ModelInfo> AskForModels(const Program& program) {
   return models;
 }
 
+nlohmann::json AskAbout(const Case& subject, const BuildSpec& build) {
+  constexpr Seconds kTimeout(600);
+  const Program program = ResolveProgram(BuiltInBackends().at("compiled"), build);
+  Worker worker({program.command, program.environment, program.folder, {}, {}});
+  return worker.Request({{"op", "describe"}, {"case", WireCase(subject)}}, kTimeout);
+}
+
 }  // namespace
+
+OnnxInfo DescribeOnnx(const BuildSpec& build, const Case& subject) {
+  nlohmann::json reply;
+  std::string crash;
+  for (const BuildSpec& asked : {build, BuildSpec()}) {
+    try {
+      reply = AskAbout(subject, asked);
+      if (reply["ok"] == true && !reply.contains("unsupported")) break;
+    } catch (const WorkerFailure& failure) {
+      crash = failure.what();
+    }
+  }
+  if (reply.is_null())
+    throw HarnessError("the native worker did not describe " + subject.model + ": " + crash);
+  if (reply["ok"] != true) throw UsageError(reply.value("error", ""));
+  OnnxInfo info{subject, reply.value("gflop", 0.0), reply.value("unsupported", "")};
+  info.subject.seq.reset();
+  from_json({{"batch", reply["case"]["batch"]},
+             {"seq", reply["case"]["seq"]},
+             {"model_hash", reply["model_hash"]},
+             {"feeds", reply["feeds"]}},
+            info.subject);
+  return info;
+}
 
 std::vector<ModelInfo> ListModels(const BuildSpec& build) {
   const Backend native = BuiltInBackends().at("compiled");

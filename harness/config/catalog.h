@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "harness/config/backends.h"
+#include "harness/records/case.h"
 
 namespace nightbench {
 
@@ -22,6 +23,17 @@ struct ModelInfo {
 // Asks the build's native worker, or the installed one if the build is too broken to answer: its
 // rows must still be planned, so that they can fail.
 std::vector<ModelInfo> ListModels(const BuildSpec& build);
+
+// What the native worker finds in an ONNX file.
+struct OnnxInfo {
+  Case subject;  // With its sizes, hash and feeds.
+  double gflop = 0;
+  std::string unsupported;  // Why the native backends cannot run it, if they cannot.
+};
+
+// Asks the build's native worker, and the installed one if that finds fault. Throws UsageError for
+// a file that cannot be read, or that the case does not fit.
+OnnxInfo DescribeOnnx(const BuildSpec& build, const Case& subject);
 
 // By name or alias. Throws UsageError with the nearest name.
 const ModelInfo& FindModel(const std::vector<ModelInfo>& models, const std::string& name);

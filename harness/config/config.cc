@@ -145,15 +145,35 @@ void ReadBackend(const std::string& name, const Setting& from, Config& config) {
 std::string Precision(const Setting& value) { return value.Choice(kPrecisions); }
 std::string Shape(const Setting& value) { return value.Choice(kShapes); }
 
+std::string Model(const Setting& value) {
+  return IsOnnxFile(value.Label()) ? value.Path() : value.Label();
+}
+
+IntegerRange Range(const Setting& from) {
+  const std::vector<Setting> ends = from.Each();
+  const auto least = ends.size() == 2 ? ParseNumber<int>(ends[0].Text()) : std::nullopt;
+  const auto most = ends.size() == 2 ? ParseNumber<int>(ends[1].Text()) : std::nullopt;
+  if (!least || !most) from.Fail("expected the least and the most, such as [0, 999]");
+  return {*least, *most};
+}
+
 void ReadCases(const Setting& from, const Task& defaults, std::vector<Request>& cases) {
   from.AllowKeys(WithSharedKeys({"models", "backend", "baseline", "precision", "shape", "threads",
-                                 "batch", "seq", "weights", "inputs"}));
+                                 "batch", "seq", "weights", "inputs", "dims", "ranges"}));
   from.Require("models");
   Request first{defaults, std::nullopt, /*from_config=*/true};
   ReadSharedKeys(from, first.task);
   if (auto value = from.Find("baseline")) first.against = value->Label();
   if (auto value = from.Find("weights")) first.task.subject.weights = value->ExistingPath();
   if (auto value = from.Find("inputs")) first.task.subject.inputs = value->ExistingPath();
+  if (auto value = from.Find("dims")) {
+    for (const auto& [name, size] : value->Entries())
+      first.task.subject.dims[name] = size.Count(kMaxSize);
+  }
+  if (auto value = from.Find("ranges")) {
+    for (const auto& [name, range] : value->Entries())
+      first.task.subject.ranges[name] = Range(range);
+  }
 
   std::vector<Request> product = {first};
   const auto multiply = [&](const char* key,
@@ -169,7 +189,7 @@ void ReadCases(const Setting& from, const Task& defaults, std::vector<Request>& 
       for (const Setting& value : values) set(value, product.emplace_back(request).task);
     }
   };
-  multiply("models", [](auto& value, Task& task) { task.subject.model = value.Label(); });
+  multiply("models", [](auto& value, Task& task) { task.subject.model = Model(value); });
   multiply("backend", [](auto& value, Task& task) { task.subject.backend = value.Label(); });
   multiply("precision", [](auto& value, Task& task) { task.subject.precision = Precision(value); });
   multiply("shape", [](auto& value, Task& task) { task.subject.shape = Shape(value); });
@@ -185,7 +205,7 @@ ExpectedFailure ReadExpectedFailure(const Setting& from) {
   from.AllowKeys(
       {"model", "backend", "precision", "shape", "threads", "batch", "seq", "status", "reason"});
   ExpectedFailure failure;
-  failure.model = from.Require("model").Label();
+  failure.model = Model(from.Require("model"));
   if (auto value = from.Find("backend")) failure.backend = value->Label();
   if (auto value = from.Find("precision")) failure.precision = Precision(*value);
   if (auto value = from.Find("shape")) failure.shape = Shape(*value);

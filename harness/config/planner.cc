@@ -1,6 +1,6 @@
 #include "harness/config/planner.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 
@@ -42,6 +42,49 @@ Build Planner::BuildOf(const std::string& backend, const BuildSpec& build) const
   return MakeBuild(ResolveProgram(FindBackend(backend), build));
 }
 
+void Planner::PlanOnnx(const Request& request, Job& job) {
+  Case& subject = job.task.subject;
+  const Case question{.model = subject.model,
+                      .batch = subject.batch,
+                      .seq = subject.seq,
+                      .weights = subject.weights,
+                      .inputs = subject.inputs,
+                      .dims = subject.dims,
+                      .ranges = subject.ranges};
+  const std::string key = Key(question);
+  if (!onnx_files_.contains(key)) onnx_files_[key] = DescribeOnnx(config_.build, question);
+  const OnnxInfo& info = onnx_files_[key];
+  for (const std::string& backend : {subject.backend, job.task.baseline}) {
+    if (backend.starts_with("torch-") && FindBackend(backend).runtime == Runtime::kPython) {
+      throw UsageError(backend + " runs built-in models, not ONNX files");
+    }
+    const bool is_native = !backend.empty() && FindBackend(backend).runtime == Runtime::kNative;
+    if (is_native && !info.unsupported.empty()) throw UsageError(info.unsupported);
+  }
+  if (subject.seq && !info.subject.seq && !request.from_config) {
+    throw UsageError(subject.model +
+                     " has no sequence length to set; name a dimension with --dims");
+  }
+  subject.batch = info.subject.batch;
+  subject.seq = info.subject.seq;
+  subject.model_hash = info.subject.model_hash;
+  subject.feeds = info.subject.feeds;
+  job.gflop = info.gflop;
+}
+
+// Reports the faults of every ONNX file at once.
+void Planner::RequireImportable() {
+  std::vector<std::string> faults;
+  for (const Request& request : config_.cases) {
+    try {
+      if (IsOnnxFile(request.task.subject.model)) Plan(request);
+    } catch (const UsageError& error) {
+      if (std::ranges::count(faults, error.what()) == 0) faults.emplace_back(error.what());
+    }
+  }
+  if (!faults.empty()) throw UsageError(fmt::to_string(fmt::join(faults, "\n")));
+}
+
 Job Planner::Plan(const Request& request) {
   Job job;
   job.task = request.task;
@@ -53,6 +96,13 @@ Job Planner::Plan(const Request& request) {
   job.placement = PlanPlacement(topology_, job.task.placement);
   subject.threads = job.placement.threads;
 
+  if (IsOnnxFile(subject.model)) {
+    PlanOnnx(request, job);
+    return job;
+  }
+  if (!subject.dims.empty() || !subject.ranges.empty()) {
+    throw UsageError("dims and ranges are for ONNX files, not " + subject.model);
+  }
   const bool sized_by_inputs = !subject.inputs.empty();
   if (request.from_config && job.task.placement.threads == 1 && !subject.batch &&
       !sized_by_inputs) {
@@ -85,6 +135,7 @@ Job Planner::Plan(const Request& request) {
 
 Suite Planner::PlanSuite() {
   if (config_.cases.empty()) throw UsageError("the config has no 'cases'");
+  RequireImportable();
   Suite suite{config_.suite, {}, {}};
   std::map<std::string, Task> planned;
   for (const Request& request : config_.cases) {

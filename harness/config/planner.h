@@ -32,10 +32,13 @@ class Planner {
  private:
   const Backend& FindBackend(const std::string& name) const;
   const std::vector<ModelInfo>& Models(Runtime runtime);
+  void PlanOnnx(const Request& request, Job& job);
+  void RequireImportable();
 
   const Config& config_;
   Topology topology_;
   std::map<Runtime, std::vector<ModelInfo>> models_;
+  std::map<std::string, OnnxInfo> onnx_files_;  // By the key of the case that was asked about.
 };
 
 }  // namespace nightbench

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "harness/base/text.h"
+
 namespace nightbench {
 
 std::string Key(const Case& of) {
@@ -11,8 +13,13 @@ std::string Key(const Case& of) {
   if (of.seq) key += fmt::format(" s{}", *of.seq);
   if (!of.weights.empty()) key += " weights=" + of.weights;
   if (!of.inputs.empty()) key += " inputs=" + of.inputs;
+  for (const auto& [name, size] : of.dims) key += fmt::format(" {}={}", name, size);
+  for (const auto& [name, range] : of.ranges)
+    key += fmt::format(" {}={}:{}", name, range[0], range[1]);
   return key;
 }
+
+bool IsOnnxFile(const std::string& model) { return Lowercase(model).ends_with(".onnx"); }
 
 bool SameModelAndMode(const Case& a, const Case& b) {
   return a.model == b.model && a.backend == b.backend && a.precision == b.precision;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,6 +12,16 @@ namespace nightbench {
 
 inline const std::vector<std::string> kPrecisions = {"fp32", "amp"};
 inline const std::vector<std::string> kShapes = {"static", "dynamic"};
+
+using IntegerRange = std::array<int, 2>;  // The least and the most.
+
+// An input of an ONNX model, so that every runtime feeds it alike.
+struct Feed {
+  std::string name;
+  std::string type;
+  std::vector<std::vector<long>> shapes;  // The timed one, then those for a dynamic check.
+  std::optional<IntegerRange> range;
+};
 
 // What is measured. A size that is absent is left to the worker.
 struct Case {
@@ -22,7 +34,15 @@ struct Case {
   std::optional<int> seq;
   std::string weights;
   std::string inputs;
+  // Of an ONNX model: what the user has set, and what planning has found in the file.
+  std::map<std::string, int> dims{};
+  std::map<std::string, IntegerRange> ranges{};
+  std::string model_hash{};
+  std::vector<Feed> feeds{};
 };
+
+// By its ending, in any letter case.
+bool IsOnnxFile(const std::string& model);
 
 // A case with all that it takes to measure it again.
 struct Task {

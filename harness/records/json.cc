@@ -87,7 +87,9 @@ template <typename T>
 
 #define NIGHTBENCH_RECORD(Type, ...) NIGHTBENCH_FIELDS(Type, to_json, from_json, __VA_ARGS__)
 
-NIGHTBENCH_RECORD(Case, model, backend, precision, shape, threads, batch, seq, weights, inputs)
+NIGHTBENCH_RECORD(Feed, name, type, shapes, range)
+NIGHTBENCH_RECORD(Case, model, backend, precision, shape, threads, batch, seq, weights, inputs,
+                  dims, ranges, model_hash, feeds)
 NIGHTBENCH_RECORD(PlacementRequest, threads, cpus, nodes, smt, cores, strict)
 NIGHTBENCH_RECORD(Task, subject, baseline, placement, timeout_s, budget_s, pair_s)
 NIGHTBENCH_RECORD(Program, revision, command, folder, environment, watched, archivable,

@@ -101,7 +101,9 @@ void Attend(const AttentionShape& shape, const AttentionHead& head, Range querie
 
       if (key + count < keys_seen(query + rows)) continue;
       for (int64_t row = 0; row < rows; ++row) {
-        ScaleRow(output[row], 1 / softmaxes[query + row].sum, shape.value_depth);
+        const float sum = softmaxes[query + row].sum;
+        ScaleRow(output[row], 1 / sum, shape.value_depth);
+        if (shape.zeroes_nan_rows && !(sum > 0)) std::fill_n(output[row], shape.value_depth, 0.0F);
       }
     }
   }

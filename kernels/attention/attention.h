@@ -15,6 +15,8 @@ struct AttentionShape {
   bool round_to_bf16 = false;  // The operands of both products.
   // Query q gives no weight to keys past q + reach, so they are skipped. Never negative.
   std::optional<int64_t> reach;
+  // A query whose softmax is undefined, as when every key is masked, gets zeros and not NaN.
+  bool zeroes_nan_rows = false;
 };
 
 struct AttentionHead {

@@ -1,9 +1,8 @@
 """Tiny random-weight models of many families, exported by both of PyTorch's exporters."""
 
-import sys
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +22,6 @@ class Export:
     # Operators that the compiled model must, and must not, hold.
     has: tuple[str, ...] = ()
     lacks: tuple[str, ...] = ()
-    options: dict[str, Any] = field(default_factory=dict)
 
     def file_in(self, folder: Path) -> Path:
         """Exports the model, unless the folder has it."""
@@ -48,7 +46,7 @@ class Export:
                 elif parameter.std() < 0.03:
                     parameter.normal_(std=parameter[0].numel() ** -0.5)
         axes = {name: self._axes_of(name) for name in inputs}
-        options = dict(self.options)
+        options: dict[str, Any] = {}
         if self.exporter == "dynamo":
             dims = {n: torch.export.Dim(n) for each in axes.values() for n in each.values()}
             shapes = tuple({axis: dims[n] for axis, n in each.items()} for each in axes.values())
@@ -77,7 +75,7 @@ def timm_model(name: str, side: int = 64, **sizes: Any) -> Build:
         import timm
         import torch
 
-        model = timm.create_model(name, num_classes=sizes.pop("classes", 10), **sizes)
+        model = timm.create_model(name, num_classes=10, **sizes)
         return model, {"image": torch.randn(2, 3, side, side)}
 
     return build
@@ -119,7 +117,9 @@ def unet() -> tuple[Any, dict[str, Any]]:
         def __init__(self) -> None:
             super().__init__()
             self.first = nn.Sequential(
-                nn.Conv2d(3, 8, 3, padding=1, padding_mode="reflect"), nn.GroupNorm(2, 8), nn.PReLU(8)
+                nn.Conv2d(3, 8, 3, padding=1, padding_mode="reflect"),
+                nn.GroupNorm(2, 8),
+                nn.PReLU(8),
             )
             self.down = nn.Sequential(
                 nn.MaxPool2d(2), nn.Conv2d(8, 16, 3, padding=1), nn.InstanceNorm2d(16), nn.ELU()
@@ -159,34 +159,127 @@ RMS_NORMED = ("Attention", "RMSNormalization")
 
 bert = transformer("BertModel", "input_ids attention_mask token_type_ids", **BERT)
 llama = transformer("LlamaForCausalLM", num_key_value_heads=2, **BERT)
-t5 = transformer("T5ForConditionalGeneration", BOTH, d_model=32, d_kv=8, d_ff=64, num_layers=2, num_heads=4, feed_forward_proj="gated-gelu")
+t5 = transformer(
+    "T5ForConditionalGeneration",
+    BOTH,
+    d_model=32,
+    d_kv=8,
+    d_ff=64,
+    num_layers=2,
+    num_heads=4,
+    feed_forward_proj="gated-gelu",
+)
+t5_eager = transformer(
+    "T5ForConditionalGeneration",
+    BOTH,
+    d_model=32,
+    d_kv=8,
+    d_ff=64,
+    num_layers=2,
+    num_heads=4,
+    attn_implementation="eager",
+)
 vit = timm_model("vit_tiny_patch16_224", **VIT)
 
 EXPORTS = (
-    Export("efficientnet", "script", 11, timm_model("test_efficientnet"), IMAGE, lacks=("Mul", "Sigmoid")),
+    Export(
+        "efficientnet",
+        "script",
+        11,
+        timm_model("test_efficientnet"),
+        IMAGE,
+        lacks=("Mul", "Sigmoid"),
+    ),
     Export("regnet", "dynamo", 18, timm_model("regnety_002"), IMAGE, lacks=("Sigmoid",)),
     Export("ghostnet", "script", 13, timm_model("ghostnet_050"), IMAGE),
-    Export("convnext", "script", 14, timm_model("test_convnext2"), IMAGE, ("LayerNormalization",), FUSED),
+    Export(
+        "convnext",
+        "script",
+        14,
+        timm_model("test_convnext2"),
+        IMAGE,
+        ("LayerNormalization",),
+        FUSED,
+    ),
     Export("nfnet", "dynamo", 20, timm_model("test_nfnet"), IMAGE),
     Export("unet", "script", 17, unet, IMAGE),
     Export("vit", "script", 14, vit, BATCH, NORMED, FUSED),
     Export("vit", "dynamo", 23, vit, BATCH, NORMED, FUSED),
-    Export("swin", "script", 17, timm_model("swin_tiny_patch4_window7_224", img_size=64, window_size=4, embed_dim=16, depths=(2, 2), num_heads=(2, 4)), BATCH, NORMED, FUSED),
+    Export(
+        "swin",
+        "script",
+        17,
+        timm_model(
+            "swin_tiny_patch4_window7_224",
+            img_size=64,
+            window_size=4,
+            embed_dim=16,
+            depths=(2, 2),
+            num_heads=(2, 4),
+        ),
+        BATCH,
+        NORMED,
+        FUSED,
+    ),
     Export("mixer", "dynamo", 18, timm_model("gmlp_ti16_224", img_size=64), BATCH, lacks=FUSED),
     Export("bert", "script", 14, bert, TEXT, NORMED, FUSED),
     Export("bert", "dynamo", 20, bert, TEXT, NORMED, FUSED),
     Export("roberta", "dynamo", 18, transformer("RobertaForMaskedLM", **BERT), TEXT, NORMED, FUSED),
-    Export("distilbert", "script", 17, transformer("DistilBertForSequenceClassification", dim=32, n_layers=2, n_heads=4, hidden_dim=64, attn_implementation="eager"), TEXT, NORMED, FUSED),
-    Export("gpt2", "script", 14, transformer("GPT2LMHeadModel", n_embd=32, n_layer=2, n_head=4), TEXT, NORMED, (*FUSED, "Tanh")),
-    Export("gpt_neox", "dynamo", 18, transformer("GPTNeoXForCausalLM", **BERT), TEXT, NORMED, FUSED),
+    Export(
+        "distilbert",
+        "script",
+        17,
+        transformer(
+            "DistilBertForSequenceClassification",
+            dim=32,
+            n_layers=2,
+            n_heads=4,
+            hidden_dim=64,
+            attn_implementation="eager",
+        ),
+        TEXT,
+        NORMED,
+        FUSED,
+    ),
+    Export(
+        "gpt2",
+        "script",
+        14,
+        transformer("GPT2LMHeadModel", n_embd=32, n_layer=2, n_head=4),
+        TEXT,
+        NORMED,
+        (*FUSED, "Tanh"),
+    ),
+    Export(
+        "gpt_neox", "dynamo", 18, transformer("GPTNeoXForCausalLM", **BERT), TEXT, NORMED, FUSED
+    ),
     Export("llama", "script", 17, llama, TEXT, RMS_NORMED, (*FUSED, "Sigmoid")),
-    Export("llama", "dynamo", 23, llama, TEXT, RMS_NORMED, (*FUSED, "Sigmoid")),
+    Export("llama", "dynamo", 20, llama, TEXT, RMS_NORMED, (*FUSED, "Sigmoid")),
     Export("flan_t5", "script", 17, t5, TEXT, RMS_NORMED, (*FUSED, "Tanh")),
-    Export("flan_t5", "dynamo", 18, t5, TEXT, RMS_NORMED, (*FUSED, "Tanh")),
-    Export("bart", "dynamo", 20, transformer("BartForConditionalGeneration", BOTH, **SEQ2SEQ), TEXT, NORMED, FUSED),
-    Export("whisper", "script", 17, transformer("WhisperForConditionalGeneration", "input_features decoder_input_ids", num_mel_bins=8, max_source_positions=20, pad_token_id=0, **SEQ2SEQ), TEXT, NORMED, FUSED),
+    Export("t5", "dynamo", 18, t5_eager, TEXT, RMS_NORMED, (*FUSED, "Tanh")),
+    Export(
+        "bart",
+        "dynamo",
+        23,
+        transformer("BartForConditionalGeneration", BOTH, **SEQ2SEQ),
+        TEXT,
+        NORMED,
+        FUSED,
+    ),
+    Export(
+        "whisper",
+        "dynamo",
+        18,
+        transformer(
+            "WhisperForConditionalGeneration",
+            "input_features decoder_input_ids",
+            num_mel_bins=8,
+            max_source_positions=20,
+            pad_token_id=0,
+            **SEQ2SEQ,
+        ),
+        TEXT,
+        NORMED,
+        FUSED,
+    ),
 )
-
-if __name__ == "__main__":
-    for export in EXPORTS:
-        print(export.file_in(Path(sys.argv[1])))
