@@ -1,4 +1,5 @@
-find_package(ONNX 1.22 REQUIRED)
+find_package(Protobuf CONFIG REQUIRED GLOBAL)
+find_package(ONNX 1.22 REQUIRED GLOBAL)
 
 nightbench_sources(sources .)
 add_library(nightbench_models STATIC ${sources})

@@ -4,4 +4,5 @@ include(GoogleTest)
 
 add_subdirectory(engine)
 add_subdirectory(harness)
+add_subdirectory(onnx)
 add_subdirectory(benchmarks)

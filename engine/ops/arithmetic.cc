@@ -152,11 +152,19 @@ Array InterpretMod(const Reference& reference) {
 }
 
 Type InferPow(Inference& inference) {
-  return {DType::kFloat32, inference.Broadcast(inference.Floats(0), inference.Floats(1))};
+  return {inference.Input(0).dtype,
+          inference.Broadcast(inference.Input(0).shape, inference.Floats(1))};
 }
 
 // Norms and GELU are exported with squares and cubes, for which pow would be fifty times too slow.
 View PlanPow(Planner& planner) {
+  if (planner.dtype() == DType::kInt64) {
+    return PlanScalars<int64_t, int64_t, float>(planner, [](int64_t a, float b) {
+      const long double power = std::pow(static_cast<long double>(a), b);
+      if (!(std::abs(power) < 0x1p63L)) throw InvalidModel("a power does not fit an integer");
+      return power;
+    });
+  }
   const View base = planner.Input(0);
   const float* exponent = planner.ConstantData(planner.Input(1));
   if (exponent == nullptr || planner.Input(1).layout.elements() != 1 ||
@@ -169,7 +177,9 @@ View PlanPow(Planner& planner) {
 }
 
 Array InterpretPow(const Reference& reference) {
-  return InterpretPair(reference, [](double a, double b) { return std::pow(a, b); });
+  return InterpretPair(reference, [&](double a, double b) {
+    return reference.dtype() == DType::kFloat32 ? std::pow(a, b) : std::trunc(std::pow(a, b));
+  });
 }
 
 }  // namespace

@@ -39,7 +39,9 @@ Type InferReduce(Inference& inference) {
   for (const int64_t axis : given) inference.Axis(axis, input.rank());
   const Ints axes = AxesOf(node, given, input.rank());
   inference.Require(std::ranges::adjacent_find(axes) == axes.end(), "an axis is repeated");
-  for (const int64_t axis : axes) inference.Require(input.shape[axis] != 0, "an axis is empty");
+  for (const int64_t axis : axes) {
+    inference.Require(input.shape[axis] != 0 || !node.Is(kReduceMean), "an axis is empty");
+  }
   Type type{input.dtype, WithOnes(input.shape, axes)};
   for (auto axis = axes.rbegin(); !KeepsAxes(node) && axis != axes.rend(); ++axis) {
     type.shape.erase(type.shape.begin() + *axis);
@@ -65,9 +67,20 @@ void FoldColumns(const T* in, const Lines& lines, T* out, Step step) {
   }
 }
 
+// What folding no elements gives.
+template <class T>
+T NeutralOf(Fold fold) {
+  using Limits = std::numeric_limits<T>;
+  if (fold == Fold::kMax) return Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
+  if (fold == Fold::kMin) return Limits::has_infinity ? Limits::infinity() : Limits::max();
+  return fold == Fold::kProduct ? 1 : 0;
+}
+
 template <class T>
 void FoldLines(Fold fold, const T* in, const Lines& lines, T* out) {
-  if (fold == Fold::kMax) {
+  if (lines.length == 0) {
+    std::fill_n(out, lines.inner, NeutralOf<T>(fold));
+  } else if (fold == Fold::kMax) {
     FoldColumns(in, lines, out, [](T a, T b) { return a < b || std::isnan(b) ? b : a; });
   } else if (fold == Fold::kMin) {
     FoldColumns(in, lines, out, [](T a, T b) { return b < a || std::isnan(b) ? b : a; });
@@ -139,6 +152,7 @@ Array InterpretReduce(const Reference& reference, Fold fold) {
   auto group = groups.begin();
   return reference.Tabulate([&](const Index&) {
     const std::vector<double>& values = *group++;
+    if (values.empty()) return NeutralOf<double>(fold);
     if (fold == Fold::kMax) return std::ranges::max(values);
     if (fold == Fold::kMin) return std::ranges::min(values);
     if (fold == Fold::kProduct)

@@ -14,6 +14,8 @@ NodeId NeutralInput(const Rewriter& rewriter, const Node& node) {
     return node.input(0);
   if (node.Is(kSlice) && (!node.has(4) || rewriter.Numbers(node, 4) == Ints{1}))
     return node.input(0);
+  if (node.Is(kPad) && rewriter.Numbers(node, 1) == Ints(2 * node.type.rank(), 0))
+    return node.input(0);
   if (node.Is(kWhere) && rewriter.Scalar(node, 0))
     return node.input(rewriter.Scalar(node, 0) != 0 ? 1 : 2);
   const bool ignores_one = node.Is(kMul) || node.Is(kDiv) || node.Is(kAnd);

@@ -21,16 +21,7 @@ NodeId Mean(Lowering& at) {
   return at.Add(kDiv, {Chain<kAdd>(at), at.Float(static_cast<float>(at.inputs().size()))});
 }
 
-NodeId Pow(Lowering& at) {
-  if (at.IsFloat(at[0])) return at.Add(kPow, {at[0], at.AsFloat(at[1])});
-  const double exponent = at.Number(at[1]);
-  at.Require(exponent >= 1 && exponent < 64 && exponent == std::trunc(exponent) &&
-                 at.Rank(at[1]) <= at.Rank(at[0]),
-             "the exponent of an integer must be a whole number from 1 to 63");
-  NodeId power = at[0];
-  for (int factors = 1; factors < exponent; ++factors) power = at.Add(kMul, {power, at[0]});
-  return power;
-}
+NodeId Pow(Lowering& at) { return at.Add(kPow, {at[0], at.AsFloat(at[1])}); }
 
 // x where it is not negative, and `otherwise` where it is.
 NodeId Rectify(Lowering& at, NodeId otherwise) {
@@ -110,7 +101,7 @@ std::vector<OnnxRule> ElementwiseRules() {
       {"Mean", One(Mean)},
       {"Min", One(Chain<kMin>)},
       {"Mish", One(Mish)},
-      {"Pow", One(Pow), {}, "an integer takes one constant exponent, from 1 to 63"},
+      {"Pow", One(Pow)},
       {"PRelu", One(PRelu)},
       {"Selu", One(Selu), "alpha gamma"},
       {"Sum", One(Chain<kAdd>)},

@@ -163,6 +163,8 @@ void Expand(onnx::ModelProto& model, const std::vector<std::string>& operators) 
     return IsOnnxDomain(node.domain()) && std::ranges::count(operators, node.op_type()) > 0;
   };
   if (std::ranges::none_of(model.graph().node(), is_expanded)) return;
+  // The inliner looks up the type of every input, even of one that is left out.
+  model.mutable_graph()->add_value_info()->set_name("");
   onnx::inliner::FunctionIdVector ids;
   for (const std::string& name : operators) ids.emplace_back("", name);
   onnx::inliner::InlineSelectedFunctions(

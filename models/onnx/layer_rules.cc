@@ -123,6 +123,29 @@ NodeId Convolve(Lowering& at) {
   return Slide(at, kOp);
 }
 
+template <const Op& kOp>
+NodeId Pool(Lowering& at) {
+  return Slide(at, kOp);
+}
+
+NodeId Resize(Lowering& at) {
+  at.Require(at.Rank(at[0]) == 4, "only images of two dimensions are supported");
+  Attributes attributes = at.node().attributes;
+  if (at.Has(3) && at.Shape(at[3]) != Dims{0})
+    return at.Add(kResize, {at[0], kAbsent, kAbsent, at[3]}, attributes);
+  at.Require(at.Has(2), "it has neither scales nor sizes");
+  const std::vector<double> given = at.Numbers(at[2]);
+  const Ints axes = at.Get("axes", RowMajor(4));
+  at.Require(axes.size() == given.size(), "scales needs one value for each axis");
+  std::vector<float> scales(4, 1);
+  for (size_t i = 0; i < axes.size(); ++i)
+    scales.at(axes[i] < 0 ? axes[i] + 4 : axes[i]) = given[i];
+  at.Require(scales[0] == 1 && scales[1] == 1, "only the last two axes can be resized");
+  attributes[kHeightScale] = scales[2];
+  attributes[kWidthScale] = scales[3];
+  return at.Add(kResize, {at[0]}, attributes);
+}
+
 NodeId AxesFrom(Lowering& at, int64_t first) {
   const Order axes = RowMajor(at.Rank(at[0]));
   at.Require(first < std::ssize(axes), "the input has too few axes");
@@ -188,6 +211,25 @@ std::vector<OnnxRule> LayerRules() {
   return {
       Direct(kBatchNormalization, "epsilon momentum training_mode=0"),
       Direct(kGlobalAveragePool),
+      Direct(kGridSample, "align_corners mode padding_mode", "float32 images of 2 dimensions"),
+      Direct(kGroupNormalization, "epsilon num_groups stash_type=1", "a scale for each channel"),
+      Direct(kInstanceNormalization, "epsilon"),
+      {"AveragePool", One(Pool<kAveragePool>),
+       "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides",
+       "1 or 2 dimensions; pads smaller than the kernel"},
+      {"MaxPool", One(Pool<kMaxPool>),
+       "auto_pad ceil_mode dilations kernel_shape pads storage_order strides",
+       "as AveragePool; no indices"},
+      {"ConvTranspose", One(Convolve<kConvTranspose>),
+       "auto_pad dilations group kernel_shape output_padding output_shape pads strides",
+       "1 or 2 dimensions"},
+      {"Resize", One(Resize),
+       "antialias=0 axes "
+       "coordinate_transformation_mode=half_pixel|half_pixel_symmetric|pytorch_half_pixel|align_"
+       "corners|asymmetric "
+       "cubic_coeff_a exclude_outside extrapolation_value keep_aspect_ratio_policy=stretch mode "
+       "nearest_mode",
+       "the height and width of float32 images; align_corners needs whole sizes"},
       Direct(kMatMul, {}, "float32"),
       {"Conv", One(Convolve<kConv>), "auto_pad dilations group kernel_shape pads strides",
        "1 or 2 dimensions"},

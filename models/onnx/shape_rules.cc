@@ -32,6 +32,17 @@ NodeId WithAxes(Lowering& at) {
   return at.Add(kOp, {at[0], at.InputOr(1, "axes")}, std::move(attributes));
 }
 
+// An empty axis would give the extreme of an int64, whatever the file's type is.
+template <const Op& kOp>
+NodeId Extreme(Lowering& at) {
+  const NodeId result = WithAxes<kOp>(at);
+  if (at.IsFloat(at[0]) || at.InputType(0) == OnnxType::kInt64 || Product(at.Shape(at[0])) != 0)
+    return result;
+  const bool is_flag = at.InputType(0) == OnnxType::kBool;
+  return at.Add(kClip,
+                {result, at.Integer(is_flag ? 0 : INT32_MIN), at.Integer(is_flag ? 1 : INT32_MAX)});
+}
+
 // Folds `x` over the node's axes.
 NodeId SumOf(Lowering& at, NodeId x) {
   return at.Add(kReduceSum, {x, at.InputOr(1, "axes")},
@@ -45,6 +56,11 @@ NodeId ReduceL2(Lowering& at) { return at.Add(kSqrt, {ReduceSumSquare(at)}); }
 
 NodeId CumSum(Lowering& at) {
   return at.Add(kCumSum, {at[0]}, {{"axis", static_cast<int64_t>(at.Number(at[1]))}});
+}
+
+NodeIds TopK(Lowering& at) {
+  return {at.Add(kTopK, at.inputs(), at.node().attributes),
+          at.Add(kTopKIndices, at.inputs(), at.node().attributes)};
 }
 
 NodeId Element(Lowering& at, NodeId vector, int64_t index) {
@@ -157,8 +173,12 @@ NodeId SpaceToDepth(Lowering& at) {
 
 std::vector<OnnxRule> ShapeRules() {
   constexpr std::string_view kReduces = "axes keepdims noop_with_empty_axes";
-  constexpr std::string_view kNotEmpty = "no empty axis";
   return {
+      Direct(kArgMax, "axis keepdims select_last_index"),
+      Direct(kArgMin, "axis keepdims select_last_index"),
+      Direct(kGatherElements, "axis"),
+      Direct(kPad, "mode"),
+      {"TopK", TopK, "axis largest sorted"},
       Direct(kConcat, "axis"),
       Direct(kExpand),
       Direct(kFlatten, "axis"),
@@ -174,14 +194,14 @@ std::vector<OnnxRule> ShapeRules() {
       {"CumSum", One(CumSum), "exclusive=0 reverse=0"},
       {"DepthToSpace", One(DepthToSpace), "blocksize mode=DCR|CRD"},
       {"Range", One(Range), "stash_type"},
-      {"ReduceL1", One(ReduceL1), kReduces, kNotEmpty},
-      {"ReduceL2", One(ReduceL2), kReduces, "float32; no empty axis"},
-      {"ReduceMax", One(WithAxes<kReduceMax>), kReduces, kNotEmpty},
-      {"ReduceMean", One(WithAxes<kReduceMean>), kReduces, kNotEmpty},
-      {"ReduceMin", One(WithAxes<kReduceMin>), kReduces, kNotEmpty},
-      {"ReduceProd", One(WithAxes<kReduceProd>), kReduces, kNotEmpty},
-      {"ReduceSum", One(WithAxes<kReduceSum>), kReduces, kNotEmpty},
-      {"ReduceSumSquare", One(ReduceSumSquare), kReduces, kNotEmpty},
+      {"ReduceL1", One(ReduceL1), kReduces},
+      {"ReduceL2", One(ReduceL2), kReduces, "float32"},
+      {"ReduceMax", One(Extreme<kReduceMax>), kReduces},
+      {"ReduceMean", One(WithAxes<kReduceMean>), kReduces, "no empty axis"},
+      {"ReduceMin", One(Extreme<kReduceMin>), kReduces},
+      {"ReduceProd", One(WithAxes<kReduceProd>), kReduces},
+      {"ReduceSum", One(WithAxes<kReduceSum>), kReduces},
+      {"ReduceSumSquare", One(ReduceSumSquare), kReduces},
       {"Size", One(Size)},
       {"SpaceToDepth", One(SpaceToDepth), "blocksize"},
       {"Split", Split, "axis num_outputs split"},

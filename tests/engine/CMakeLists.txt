@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 nightbench_test(engine_test ${sources})
-target_link_libraries(engine_test PRIVATE nightbench_models)
+target_link_libraries(engine_test PRIVATE nightbench_models ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
 target_precompile_headers(engine_test PRIVATE
   <filesystem> <fmt/format.h> <gmock/gmock.h> <gtest/gtest.h> <nlohmann/json.hpp> <random>)
 
