@@ -219,7 +219,7 @@ EXPORTS = (
         ),
         BATCH,
         NORMED,
-        FUSED,
+        ("Erf",),  # Its shifted windows keep their softmax.
     ),
     Export("mixer", "dynamo", 18, timm_model("gmlp_ti16_224", img_size=64), BATCH, lacks=FUSED),
     Export("bert", "script", 14, bert, TEXT, NORMED, FUSED),
