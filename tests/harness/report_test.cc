@@ -172,7 +172,7 @@ TEST_F(Reports, DISABLED_TimeALongHistory) {
 
 TEST_F(Browser, ThePageIsInOrderDrawsSortsAndFiltersOnAPhone) {
   const fs::path night = RegressOddNames();
-  const json page = Evaluate(night / "report.html", "500,900", R"(
+  const json page = Evaluate(night / "report.html", "500,900", R"js(
     const names = () => all("#table tbody tr:not([hidden]) b").map((name) => name.textContent);
     document.documentElement.style.width = "390px";
     const seen = {
@@ -191,10 +191,9 @@ TEST_F(Browser, ThePageIsInOrderDrawsSortsAndFiltersOnAPhone) {
     document.getElementById("filter").value = "=1 SLOWER";
     document.getElementById("filter").oninput();
     seen.filtered = names();
-    document.querySelector("#table tbody tr:not([hidden])")
-                        .click();
-  seen.histories = all("#table figure .line").length;
-  return seen;)");
+    document.querySelector("#table tbody tr:not([hidden])").click();
+    seen.histories = all("#table figure .line").length;
+    return seen;)js");
   EXPECT_EQ(page, json::parse(R"({
       "sections": ["finish", "host", "software", "failures", "regressions", "rows", "geomean"],
       "ran": false, "named": true, "fetched": 0, "overflows": false, "builds": 1, "intervals": 3,

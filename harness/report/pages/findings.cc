@@ -29,17 +29,26 @@ std::string SectionOf(const Finding& finding) {
 // Measures the case on any machine, where `repro` needs this one's history.
 std::string RunLine(const Task& task) {
   const Case& of = task.subject;
+  std::vector<std::string> dims, ranges;
+  dims.reserve(of.dims.size());
+  for (const auto& [name, size] : of.dims) dims.push_back(fmt::format("{}={}", name, size));
+  ranges.reserve(of.ranges.size());
+  for (const auto& [name, range] : of.ranges) {
+    ranges.push_back(fmt::format("{}={}", name, fmt::join(range, ":")));
+  }
   std::vector<std::string> words = {"nightbench", "run",
                                     of.model.starts_with('-') ? "--only=" + of.model : of.model};
-  for (const auto& [option, value] :
-       std::vector<std::pair<std::string, std::string>>{{"--backend", of.backend},
-                                                        {"--precision", of.precision},
-                                                        {"--shape", of.shape},
-                                                        {"--threads", FormatCount(of.threads)},
-                                                        {"--batch", FormatCount(of.batch)},
-                                                        {"--seq", FormatCount(of.seq)},
-                                                        {"--weights", of.weights},
-                                                        {"--inputs", of.inputs}}) {
+  for (const auto& [option, value] : std::vector<std::pair<std::string, std::string>>{
+           {"--backend", of.backend},
+           {"--precision", of.precision},
+           {"--shape", of.shape},
+           {"--threads", FormatCount(of.threads)},
+           {"--batch", FormatCount(of.batch)},
+           {"--seq", FormatCount(of.seq)},
+           {"--dims", fmt::to_string(fmt::join(dims, ","))},
+           {"--ranges", fmt::to_string(fmt::join(ranges, ","))},
+           {"--weights", of.weights},
+           {"--inputs", of.inputs}}) {
     if (!value.empty()) words.insert(words.end(), {option, value});
   }
   return ShellJoin(words);
