@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "harness/commands/build_argument.h"
@@ -6,6 +7,7 @@
 #include "harness/measure/measure.h"
 #include "harness/records/json.h"
 #include "harness/report/data.h"
+#include "harness/report/table.h"
 #include "harness/report/text.h"
 
 namespace nightbench {
@@ -20,6 +22,21 @@ Row Measure(const Arguments& arguments, const Config& config, const Job& job,
   std::vector metrics = {Metric::kLatency, Metric::kCompile, Metric::kMemory};
   if (only) metrics = {Named<Metric>(*only).value()};
   return MeasureRow(scratch.bench, job, PastOf(scratch.bench, old_build, metrics));
+}
+
+// Unless a finding lists them.
+std::string FormatDifferences(const Outcome& outcome) {
+  const auto& explanations = outcome.rows.front().explanations;
+  const auto lists = [](const Finding& finding) {
+    return !finding.explanation.differences.empty();
+  };
+  if (explanations.empty() || std::ranges::any_of(outcome.findings, lists)) return "";
+  constexpr size_t kMostListed = 12;
+  const std::vector<std::string>& lines = explanations.begin()->second.differences;
+  std::string text = lines.empty() ? "" : "\nThe builds differ in:\n";
+  for (size_t i = 0; i < std::min(lines.size(), kMostListed); ++i)
+    text += "    " + Printable(lines[i]) + "\n";
+  return lines.size() > kMostListed ? text + "    and more, which --json lists\n" : text;
 }
 
 ExitStatus Ab(const Arguments& arguments) {
@@ -43,7 +60,8 @@ ExitStatus Ab(const Arguments& arguments) {
   const Outcome outcome = OutcomeOf({Measure(arguments, config, job, old_build)});
   nlohmann::json document = AsJson(outcome);
   document.update(outcome.rows.front());
-  arguments.Print(document, FormatChanges(outcome.rows.front()) + FormatFindings(outcome.findings));
+  arguments.Print(document, FormatChanges(outcome.rows.front()) + FormatDifferences(outcome) +
+                                FormatFindings(outcome.findings));
   return ExitStatusOf(outcome);
 }
 

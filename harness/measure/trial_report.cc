@@ -149,7 +149,8 @@ void Trial::ReportStability() {
 void Trial::ReportExplanations() {
   for (Metric metric : kJudgedMetrics) {
     const Change& change = row_.metrics[metric];
-    if (Moved(change.verdict)) {
+    // Whoever asks for a verdict on two builds is told how they differ, even if nothing moved.
+    if (Moved(change.verdict) || (bench_.must_pair && change.paired)) {
       row_.explanations[metric] = rivals_->Explain(metric, change);
     } else if (row_.drift.contains(metric) && row_.drift[metric].verdict == Verdict::kSlower) {
       row_.explanations[metric] = rivals_->Explain(metric, row_.drift[metric]);
