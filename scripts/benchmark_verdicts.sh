@@ -4,7 +4,7 @@
 #   benchmark_verdicts.sh quiet CPU [OPTION...]    `nightbench calibrate` on that CPU
 #   benchmark_verdicts.sh bursty CPU [OPTION...]   the same, beside a process that is busy in bursts
 #   benchmark_verdicts.sh verdict                  the time for one verdict at batch 128
-#   benchmark_verdicts.sh upstream                 that of a compile, 55 eager and 55 Inductor calls
+#   benchmark_verdicts.sh upstream [CALLS]         that of a compile, 55 eager and 55 Inductor calls
 set -euo pipefail
 
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -20,18 +20,20 @@ bursts() {
   done
 }
 
-# The seconds that the Python worker spends compiling and in 55 calls. Imports are not counted.
+# torch_seconds BACKEND CALLS: the time to compile and for 55 calls, scaled from the median of CALLS.
+# Imports are not counted.
 torch_seconds() {
   local python=${NIGHTBENCH_PYTHON:-python3} cache
   cache=$(mktemp -d)
   NIGHTBENCH_CACHE_DIR=$cache OMP_NUM_THREADS=2 OMP_PLACES=cores OMP_PROC_BIND=close \
     "$python" "$root/scripts/python_worker" <<END |
 {"op": "load", "protocol": 1, "case": {"model": "rexnet_100", "backend": "$1", "precision": "fp32", "shape": "static", "threads": 2, "batch": 128}}
-{"op": "run", "calls": 55}
+{"op": "run", "calls": $2}
 END
-    "$python" -c 'import json, sys
+    "$python" -c 'import json, statistics, sys
 load, run = map(json.loads, sys.stdin)
-print(sys.argv[1], "compile %.1f s, calls %.1f s" % (load.get("compile_s") or 0, sum(run["seconds"])))' "$1"
+calls = 55 * statistics.median(run["seconds"])
+print(sys.argv[1], "compile %.1f s, 55 calls %.1f s" % (load.get("compile_s") or 0, calls))' "$1"
   rm -rf "$cache"
 }
 
@@ -49,8 +51,8 @@ case ${1:-} in
     time "$nightbench" ab rexnet_100 --batch 128 --threads 2 --old '{"revision": "before"}' "${@:2}"
     ;;
   upstream)
-    torch_seconds torch-eager
-    torch_seconds torch-inductor
+    torch_seconds torch-eager "${2:-55}"
+    torch_seconds torch-inductor "${2:-55}"
     ;;
   *)
     sed -n '2,7s/^# \?//p' "$0" >&2
