@@ -17,9 +17,7 @@ namespace {
 Build RequireBuild(const History& history, const std::string& id, const Config& config) {
   std::optional<Build> build = history.FindBuild(id);
   if (!build) throw UsageError("the history does not say how to start the build of this finding");
-  for (const auto& [name, value] : config.build.environment) {
-    if (LooksSecret(name)) build->program.secrets[name] = value;
-  }
+  build->program.secrets = ResolveProgram({}, config.build).secrets;
   return *std::move(build);
 }
 

@@ -37,6 +37,12 @@ std::string FindNativeWorker(const BuildSpec& build) {
                                build.folder, name.string()));
 }
 
+// As in "https://user:password@host/".
+bool HoldsLogin(const std::string& value) {
+  const size_t scheme = value.find("://");
+  return scheme != std::string::npos && value.find('@', scheme) < value.find('/', scheme + 3);
+}
+
 std::string FindPython(const BuildSpec& build) {
   if (!build.python.empty()) return build.python;
   const char* named = std::getenv("NIGHTBENCH_PYTHON");
@@ -72,7 +78,7 @@ Program ResolveProgram(const Backend& backend, const BuildSpec& build) {
   variables.insert(build.environment.begin(), build.environment.end());
   variables.merge(TuningEnvironment());
   for (const auto& [name, value] : variables) {
-    (LooksSecret(name) ? program.secrets : program.environment)[name] = value;
+    (LooksSecret(name) || HoldsLogin(value) ? program.secrets : program.environment)[name] = value;
   }
   return program;
 }

@@ -69,6 +69,19 @@ std::vector<Finding> LivingFindings(const History& history) {
   return living;
 }
 
+// Rows that were measured while a loss was being accepted still have their old anchors.
+void ApplyLateAcceptances(const History& history, const Night& night,
+                          const std::map<std::string, Row*>& rows) {
+  for (const Finding& finding : history.Findings(State::kAccepted)) {
+    if (!IsLoss(finding.kind) || finding.closed != night.id) continue;
+    for (const Item& item : finding.items) {
+      if (item.fixed || !rows.contains(item.key) || !Figure(*rows.at(item.key), item.metric))
+        continue;
+      Reanchor(*rows.at(item.key), item.metric);
+    }
+  }
+}
+
 Finding FixedNote(const Finding& finding, std::vector<Item> items) {
   Finding note;
   note.kind = Kind::kFixed;
@@ -87,6 +100,7 @@ std::vector<Finding> UpdateFindings(History& history, const Night& night, std::s
   for (Row& row : rows) by_key[row.key] = &row;
   std::set<std::tuple<Kind, std::string, Metric>> known;
   std::vector<Finding> reported;
+  ApplyLateAcceptances(history, night, by_key);
 
   for (Finding& finding : LivingFindings(history)) {
     std::vector<Item> fixed;

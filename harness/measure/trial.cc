@@ -56,12 +56,14 @@ void Trial::Step(const char* activity, const std::function<void()>& step) {
 
 // Every series gets one pair, whatever the budget.
 PairSeries* Trial::NextToScreen() {
-  if (speedup_->kept().size() < (InBudget() ? speedup_pairs_ : 1)) return &*speedup_;
+  const bool wants_speedup = speedup_->kept().size() < (InBudget() ? speedup_pairs_ : 1);
+  if (wants_speedup && (baseline_ || speedup_pairs_ > 1)) return &*speedup_;
   if (repeat_ && repeat_->kept().empty()) return &*repeat_;
   for (Duel* duel : rivals_->Duels()) {
     if (InBudget() ? duel->NeedsScreening() : duel->screen.kept().empty()) return &duel->screen;
   }
-  return nullptr;
+  // Without a baseline, a worker runs alone only if no other pair has timed the build.
+  return Figures(Metric::kLatency).empty() ? &*speedup_ : nullptr;
 }
 
 bool Trial::Screen() {
@@ -79,6 +81,7 @@ bool Trial::Screen() {
 }
 
 bool Trial::Confirm(double error_level) {
+  if (Screen()) return true;  // An old build that withdraws takes its pairs with it.
   if (row_.status != Status::kPass || !InBudget()) return false;
   for (Duel* duel : rivals_->Duels()) {
     if (!duel->NeedsConfirming(error_level)) continue;
@@ -181,8 +184,7 @@ void Trial::Examine(Runner& runner) {
 void Trial::FollowUp() {
   constexpr size_t kWorkersForUnpaired = 5;
   for (const auto& [metric, reference] : past_.prior) {
-    if (metric == Metric::kSpeedup || !Has(metric) || rivals_->SameBuild(metric, reference))
-      continue;
+    if (metric == Metric::kSpeedup || !Has(metric)) continue;
     const Change change = Compare(metric, reference, kNightErrorLevel);
     const bool paired =
         change.paired || (metric == Metric::kBaseline && BaselineIsSuspect(change) &&
@@ -212,11 +214,14 @@ bool Trial::BaselineIsSuspect(const Change& stored) {
 bool Trial::AnchorIsDue(Metric metric, const Anchor& anchor, const Change& tonight) {
   constexpr int kNightsForATrend = 3;
   const auto open = [&](const Past::OpenItem& entry) { return entry.item.metric == metric; };
+  const bool same_build = rivals_->SameBuild(metric, tonight.against);
   if (!tonight.change || anchor.reference.build == tonight.against.build ||
       std::ranges::any_of(past_.open, open)) {
     return false;
   }
   const Bands bands = BandsFor(metric, *tonight.old_value);
+  // A loss that its own night could not confirm must not become the baseline while the build rests.
+  if (same_build) return anchor.offset > bands.same;
   if (tonight.paired && *tonight.change > bands.same) return false;  // A suspect in its own right.
   if (anchor.age + 1 >= kAnchorRotaNights) return true;
   if (std::abs(anchor.offset + OffsetOf(metric, tonight)) > 1.5 * bands.change) return true;

@@ -101,6 +101,7 @@ TEST_F(Commands, SweepKeepsTheBatchAndMarksOversubscribedPoints) {
 
 TEST_F(Commands, EveryFaultGivesOneFailedRowAndTheNightGoesOn) {
   Variable("FAKE_TOKEN") = "hunter2";
+  Variable("INDEX_URL") = "https://me:hunter2@example.invalid/simple";
   Cases(R"([{"backend": "mine", "threads": 1, "models": ["crash", "garble", "zero", "other_batch",
                 "wrong", "unknown", "specialized", "minimal", "=1+1,\"x\""]},
             {"backend": "mine", "threads": 1, "models": "hang", "timeout_s": 0.5}])");

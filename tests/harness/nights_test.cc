@@ -217,6 +217,24 @@ TEST_F(Nights, AnAcceptedRegressionNeverComesBackAsDrift) {
   for (int night = 2; night < 12; ++night) ASSERT_THAT(Kinds(Run(night)), IsEmpty());
 }
 
+TEST_F(Nights, AcceptingInTheMiddleOfANightHoldsToo) {
+  rows = 1;
+  Latencies({1, 1.08});
+  Run(0);
+  Run(1);
+  Run(2, {.on_row = [&](const Row&) { AcceptFinding(history, "F1", "safety"); }});
+  for (int night = 3; night < 12; ++night) ASSERT_THAT(Kinds(Run(night)), IsEmpty());
+}
+
+TEST_F(Nights, ALossThatRanOutOfTimeIsCaughtThoughTheBuildThenRests) {
+  Latencies({1, 1.08});
+  Run(0);
+  budget_s = 30;
+  EXPECT_THAT(Kinds(Run(1)), IsEmpty());
+  budget_s = 1e4;
+  EXPECT_THAT(Kinds(Run(1)), ElementsAre("drift"));
+}
+
 TEST_F(Nights, EachMetricHasAVerdictOfItsOwn) {
   rows = 4;
   with_baseline = true;
@@ -371,6 +389,16 @@ TEST_F(Nights, AnOldBuildThatCrashesFailsNoRow) {
   EXPECT_EQ(row.status, Status::kPass);
   EXPECT_FALSE(Headline(row)->paired);
   EXPECT_THAT(row.notes, Contains(HasSubstr("it crashed")));
+
+  // Also when it fails only once it is being confirmed against.
+  int old_loads = 0;
+  lab.behaviour = [&](int revision, const Case& subject) {
+    return Behaviour{.latency_s = 0.5 * revision,
+                     .crashes = revision == 1 && Number(subject) == 0 && ++old_loads > 8};
+  };
+  const Row late = Run(2).rows[0];
+  EXPECT_FALSE(Headline(late)->paired);
+  EXPECT_EQ(Headline(late)->verdict, Verdict::kSlower);
 }
 
 TEST_F(Nights, TightMemoryAndThrottlingAreSaid) {
@@ -381,7 +409,7 @@ TEST_F(Nights, TightMemoryAndThrottlingAreSaid) {
   const Row row = Run(1).rows[0];
   EXPECT_EQ(lab.most_alive, 1);
   EXPECT_EQ(Headline(row)->verdict, Verdict::kSlower);
-  EXPECT_THAT(row.notes, ElementsAre(HasSubstr("9 were dropped"), HasSubstr("ran in turn")));
+  EXPECT_THAT(row.notes, ElementsAre(HasSubstr("6 were dropped"), HasSubstr("ran in turn")));
 }
 
 TEST_F(Nights, ADeadlineSkipsRowsThatThenGoFirstAndAreNoBaseline) {
