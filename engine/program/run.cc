@@ -1,4 +1,4 @@
-#include <cmath>
+#include <algorithm>
 #include <numeric>
 
 #include "engine/plan/execute.h"
@@ -35,16 +35,25 @@ const Program::Schedule& Program::ScheduleFor(const Sizes& sizes) {
   return schedules_.emplace(sizes, std::move(schedule)).first->second;
 }
 
-// Each slice reads all the weights again, so it must hold enough arithmetic to hide that.
+// Each slice reads all the weights again, while a longer one pushes its own tensors out of the
+// cache. So slices grow until their tensors are a fair share of the weights.
 int64_t Program::SamplesInSlice(Sizes sizes) const {
-  constexpr double kFlopsForEachWeight = 160;
-  double weights = 0;
-  for (NodeId id = 0; id < graph_.size(); ++id) {
-    if (graph_[id].Is(kConstant)) weights += graph_[id].constant.elements();
-  }
+  constexpr int64_t kWeightsForEachElement = 20;
   sizes[*sliced_symbol_] = 1;
-  const double samples = kFlopsForEachWeight * weights / std::max(graph_.FlopsAt(sizes), 1.0);
-  return std::max<int64_t>(1, std::llround(samples));
+  const std::vector<Type> types = graph_.TypesAt(sizes);
+  int64_t weights = 0;
+  int64_t largest = 1;
+  for (NodeId id = 0; id < graph_.size(); ++id) {
+    const Node& node = graph_[id];
+    if (node.Is(kConstant)) weights += node.constant.elements();
+    // Only what is read again counts, which leaves out the outputs.
+    for (const NodeId input : node.inputs) {
+      if (input == kAbsent || !Product(graph_[input].type.shape).Mentions(*sliced_symbol_))
+        continue;
+      largest = std::max(largest, Product(types[input].shape).value());
+    }
+  }
+  return std::max<int64_t>(1, weights / (kWeightsForEachElement * largest));
 }
 
 NamedTensors Program::Run(const NamedTensors& inputs) {

@@ -27,7 +27,7 @@ struct Workspace {
     };
     keys = reserve(PackedLayout(shape.key_depth, block_keys, false).bytes());
     values = reserve(PackedLayout(block_keys, shape.value_depth, false).bytes());
-    scores = reserve(kTileRows * block_keys * int64_t{sizeof(float)});
+    scores = reserve(kTileRows * (block_keys + 16) * int64_t{sizeof(float)});
     queries = reserve(kTileRows * shape.key_depth * int64_t{sizeof(float)});
     softmaxes = reserve(shape.queries * int64_t{sizeof(RunningSoftmax)});
   }
@@ -48,7 +48,7 @@ int64_t AttentionScratchBytes(const AttentionShape& shape) { return Workspace(sh
 void Attend(const AttentionShape& shape, const AttentionHead& head, Range queries,
             std::byte* scratch) {
   const Workspace at(shape);
-  const Rows<float> scores{reinterpret_cast<float*>(scratch + at.scores), at.block_keys};
+  const Rows<float> scores{reinterpret_cast<float*>(scratch + at.scores), at.block_keys + 16};
   const Rows<float> tile{reinterpret_cast<float*>(scratch + at.queries), shape.key_depth};
   auto* softmaxes = reinterpret_cast<RunningSoftmax*>(scratch + at.softmaxes);
   std::fill(softmaxes + queries.begin, softmaxes + queries.end, RunningSoftmax{});

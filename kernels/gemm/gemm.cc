@@ -101,6 +101,12 @@ constexpr void (*kStripOfHeight[kTileRows])(const Strip&) = {
     MultiplyStrip<1, kBf16>, MultiplyStrip<2, kBf16>, MultiplyStrip<3, kBf16>,
     MultiplyStrip<4, kBf16>, MultiplyStrip<5, kBf16>, MultiplyStrip<6, kBf16>};
 
+// The strips share the fetching of the next block. A lone strip is itself as fast as memory.
+HWY_INLINE int64_t UpcomingStep(const PackedLayout& layout, int64_t rows) {
+  const int64_t round_bytes = kUnroll * kPanelColumns * layout.element_bytes();
+  return rows <= kTileRows ? 0 : std::min<int64_t>(64, CeilDiv(round_bytes * kTileRows, rows));
+}
+
 // All rows times the block of b that starts at row `k` and covers `columns`.
 void MultiplyBlock(const PackedLayout& layout, const Product& product, int64_t k, Range columns,
                    const std::byte* next_block) {
@@ -114,22 +120,20 @@ void MultiplyBlock(const PackedLayout& layout, const Product& product, int64_t k
   // Later blocks add to what the earlier ones left in c.
   const Rows<const float> addend = first ? product.addend.From(0, columns.begin) : c;
 
-  Strip strip{
-      .a = {},
-      .b = reinterpret_cast<const float*>(product.b + layout.PanelOffset(k, columns.begin)),
-      .panel_stride = layout.BlockDepthAt(k) * (layout.bf16() ? kLanes : kPanelColumns),
-      .c = {},
-      .columns = columns.size(),
-      .depth = depth,
-      .bias = first && product.bias ? product.bias + columns.begin : nullptr,
-      .addend = {},
-      .addend_columns = first ? product.addend_columns - columns.begin : columns.size(),
-      .upcoming = next_block,
-      .upcoming_step = std::min<int64_t>(
-          64, CeilDiv(kUnroll * kPanelColumns * layout.element_bytes() * kTileRows, product.rows)),
-      .clamps = clamps,
-      .low = clamps ? activation.low : -kInfinity,
-      .high = clamps ? activation.high : kInfinity};
+  Strip strip{.a = {},
+              .b = reinterpret_cast<const float*>(product.b + layout.PanelOffset(k, columns.begin)),
+              .panel_stride = layout.BlockDepthAt(k) * (layout.bf16() ? kLanes : kPanelColumns),
+              .c = {},
+              .columns = columns.size(),
+              .depth = depth,
+              .bias = first && product.bias ? product.bias + columns.begin : nullptr,
+              .addend = {},
+              .addend_columns = first ? product.addend_columns - columns.begin : columns.size(),
+              .upcoming = next_block,
+              .upcoming_step = UpcomingStep(layout, product.rows),
+              .clamps = clamps,
+              .low = clamps ? activation.low : -kInfinity,
+              .high = clamps ? activation.high : kInfinity};
   const auto* strip_of_height = layout.bf16() ? kStripOfHeight<true> : kStripOfHeight<false>;
   for (int64_t row = 0; row < product.rows;) {
     const int64_t rows = NextTileRows(product.rows - row);
