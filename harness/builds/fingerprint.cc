@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <span>
 
 #include "harness/base/hash.h"
 #include "harness/base/text.h"

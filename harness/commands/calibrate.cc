@@ -22,6 +22,7 @@ constexpr int kRowsOfALargeSuite = 100;
 struct Tally {
   std::vector<Change> trials;
   std::vector<double> pairs;  // Each ln(new/old).
+  int pairs_taken = 0;
   double seconds = 0;
 
   int Count(Verdict verdict) const { return std::ranges::count(trials, verdict, &Change::verdict); }
@@ -34,8 +35,12 @@ void RunTrial(Scratch& scratch, const Job& job, const Build& old_build, Tally& t
   if (row.status != Status::kPass) throw HarnessError("a trial failed: " + row.reason.value_or(""));
   tally.trials.push_back(*Headline(row));
   tally.seconds += row.elapsed_s;
+  tally.pairs_taken += row.pairs;
+  // Verdicts drop the occasional disturbed pair, so it is no part of the noise that they face.
+  const bool occasional = 2 * row.disturbed_pairs < row.pairs;
   for (const auto& [series, pair] : scratch.history.Pairs(scratch.night)) {
-    if (const auto ratio = LogRatio(pair, Metric::kLatency)) tally.pairs.push_back(*ratio);
+    const auto ratio = LogRatio(pair, Metric::kLatency);
+    if (ratio && !(pair.disturbed && occasional)) tally.pairs.push_back(*ratio);
   }
   scratch.progress.Advance();
 }
@@ -73,7 +78,7 @@ json Tabulate(const std::string& name, const Tally& tally, Table& table) {
   json entry = {{"trials", tally.trials.size()},
                 {"mean_change", std::expm1(Mean(tally.pairs))},
                 {"pair_deviation", Deviation(tally.pairs)},
-                {"pairs_per_trial", tally.pairs.size() / trials},
+                {"pairs_per_trial", tally.pairs_taken / trials},
                 {"seconds_per_trial", tally.seconds / trials}};
   std::vector<std::string> cells = {name, FormatCount(tally.trials.size())};
   for (Verdict verdict :
@@ -84,7 +89,7 @@ json Tabulate(const std::string& name, const Tally& tally, Table& table) {
   cells.insert(cells.end(),
                {FormatPercent(entry["mean_change"].get<double>()),
                 FormatNumber(100 * Deviation(tally.pairs), "%"),
-                FormatNumber(tally.pairs.size() / trials), FormatNumber(tally.seconds / trials)});
+                FormatNumber(tally.pairs_taken / trials), FormatNumber(tally.seconds / trials)});
   table.Add(cells);
   return entry;
 }

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <utility>
 
 #include "harness/base/error.h"
 #include "harness/base/installation.h"

@@ -173,7 +173,7 @@ std::string Summarize(Kind kind, const std::vector<Item>& items) {
     changes.push_back(100 * item.change.change.value_or(0));
     paired &= item.change.paired;
   }
-  const std::string rows = keys.size() == 1 ? *keys.begin() : fmt::format("{} rows", keys.size());
+  std::string rows = keys.size() == 1 ? *keys.begin() : fmt::format("{} rows", keys.size());
   if (kind == Kind::kFailure) return fmt::format("{} in {}", Name(items.front().status), rows);
   if (kind == Kind::kMissing) return "no longer measured: " + rows;
   if (kind == Kind::kUnstable) return "too unsteady to judge: " + rows;

@@ -75,7 +75,7 @@ std::vector<OperatorChange> CompareOperators(const Profiles& profiles, double lo
   constexpr double kLeastShare = 0.02;
   if (profiles.old_operators.empty()) return {};
   // Operators of different kinds may share a name.
-std::map<std::pair<std::string, std::string>, const Operator*> by_name;
+  std::map<std::pair<std::string, std::string>, const Operator*> by_name;
   double total = 0;
   for (const Operator& before : profiles.old_operators) {
     by_name[{before.name, before.op}] = &before;
@@ -116,6 +116,7 @@ std::string DescribeHistory(const Series& series, Metric metric, double tonight)
                        100 * std::expm1(trend.slope), values.size());
   }
   std::vector<std::string> nights;
+  nights.reserve(trend.steps.size());
   const size_t without_figure = series.nights.size() - stored->second.size();
   for (size_t step : trend.steps) nights.push_back(series.nights.at(without_figure + step));
   return fmt::format("the level changed on {}", fmt::join(nights, " and on "));

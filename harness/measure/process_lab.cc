@@ -39,7 +39,8 @@ std::map<std::string, std::string> AsTexts(const json& object) {
 json WireCase(const Case& subject) {
   json wire = subject;
   for (const char* key : {"batch", "seq", "weights", "inputs"}) {
-    if (wire[key].is_null() || wire[key] == "") wire.erase(key);
+    if (wire[key].is_null() || (wire[key].is_string() && wire[key].get<std::string>().empty()))
+      wire.erase(key);
   }
   return wire;
 }
