@@ -106,7 +106,8 @@ json WireCase(const Case& subject) {
   const json all = subject;
   json wire;
   for (const auto& [key, value] : all.items()) {
-    if (!value.empty() && value != "") wire[key] = value;
+    const bool blank = value.is_string() ? value.get<std::string>().empty() : value.empty();
+    if (!blank) wire[key] = value;
   }
   return wire;
 }
