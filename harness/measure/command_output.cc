@@ -51,6 +51,8 @@ Printed FromCsv(std::string_view header, std::string_view line) {
     return value > 0 && value < 1e9 ? value : std::nullopt;
   };
   if (!number("batch_size")) throw std::invalid_argument("its row has batch size 0: a failure");
+  // The accuracy CSV has a word in this column, and a count in the next.
+  if (!number("speedup")) throw std::invalid_argument("its row has no speedup, so it is no timing");
   Printed printed;
   printed.latency_ms = number("abs_latency").value_or(0);
   printed.compile_s = number("compilation_latency");

@@ -9,7 +9,7 @@ bool Mask(const Environment& secrets, std::string& text) {
   bool found = false;
   for (const auto& [name, secret] : secrets) {
     if (secret.size() < kShortest || text.find(secret) == std::string::npos) continue;
-    text = Replace(text, secret, "$" + name);
+    text = Replace(text, secret, std::string("$").append(name));
     found = true;
   }
   return found;

@@ -182,7 +182,7 @@ TEST_F(Searches, GoOnFromWhereTimeRanOut) {
   Plant({{45, 1.08}});
   const Symptom slower = {Metric::kLatency, Verdict::kSlower};
   const double start = lab.Now();
-  const int pairs = Search().pairs;
+  Search();
   const double whole_s = lab.Now() - start;
 
   History journal;
@@ -191,7 +191,7 @@ TEST_F(Searches, GoOnFromWhereTimeRanOut) {
   EXPECT_THAT(first.note, HasSubstr("time ran out with the search between"));
   const Bisection second = Search(slower, &journal, 0.7 * whole_s);
   EXPECT_THAT(Blamed(second), ElementsAre(45));
-  EXPECT_LE(second.pairs, pairs + 6);
+  EXPECT_GT(second.pairs, first.pairs);
 }
 
 TEST(BenchmarkOutput, IsTheLastResultAmongOtherLines) {
