@@ -29,6 +29,7 @@ std::string Family(const std::string& model) {
   for (std::string_view prefix : {"hf_", "timm_"}) {
     if (name.starts_with(prefix)) name.erase(0, prefix.size());
   }
+  if (name.starts_with("mt5")) return "t5";  // Multilingual T5.
   const size_t letters = name.find_first_not_of("abcdefghijklmnopqrstuvwxyz");
   return name.substr(0, letters > 1 ? letters : name.find_first_not_of("0123456789", 1));
 }
@@ -173,7 +174,7 @@ std::string Summarize(Kind kind, const std::vector<Item>& items) {
     changes.push_back(100 * item.change.change.value_or(0));
     paired &= item.change.paired;
   }
-  const std::string rows = keys.size() == 1 ? *keys.begin() : fmt::format("{} rows", keys.size());
+  std::string rows = keys.size() == 1 ? *keys.begin() : fmt::format("{} rows", keys.size());
   if (kind == Kind::kFailure) return fmt::format("{} in {}", Name(items.front().status), rows);
   if (kind == Kind::kMissing) return "no longer measured: " + rows;
   if (kind == Kind::kUnstable) return "too unsteady to judge: " + rows;
