@@ -1,5 +1,5 @@
 # These need the runtimes of scripts/environments/torch.yml.
-foreach(suite node_tests model_tests)
+foreach(suite node_tests model_tests peer_tests)
   add_test(NAME OnnxWithPython.${suite} COMMAND sh -c [[
       [ -n "$NIGHTBENCH_PYTHON" ] || { echo "NIGHTBENCH_PYTHON is not set"; exit 77; }
       exec "$NIGHTBENCH_PYTHON" -B "$@"]]
