@@ -15,7 +15,7 @@ std::string ModeOf(const Node& node) { return node.Get<std::string>("mode", "con
 // The amounts before each axis, then those after each. Negative ones crop.
 template <class Amounts, class Context>
 Amounts PadsOf(const Context& context, int64_t rank) {
-  const Amounts given = context.Contents(kPads);
+  const Amounts& given = context.Contents(kPads);
   const Order all = RowMajor(rank);
   const Amounts axes =
       context.node().has(kAxes) ? context.Contents(kAxes) : Amounts(all.begin(), all.end());

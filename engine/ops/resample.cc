@@ -82,7 +82,7 @@ AxisTaps TapsAt(const Interpolation& axis, double position) {
 // `taps_at(frame, sample, row, column)` gives an output pixel's vertical and horizontal taps.
 template <class TapsOfPixel>
 View EmitBlend(Planner& planner, const View& images, const View& grid, int64_t taps,
-               TapsOfPixel taps_at) {
+               const TapsOfPixel& taps_at) {
   const int64_t width = planner.shape()[3];
   const auto run = [=](const Frame& frame, int64_t sample, int64_t row, kernels::Rows<float> out) {
     const kernels::Image<float> image = ImageAt(frame, images, sample);

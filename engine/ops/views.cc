@@ -121,9 +121,26 @@ View PlanTranspose(Planner& planner) {
   return input.With(input.layout.Permuted(PermutationOf(planner.node(), input.layout.rank())));
 }
 
+// A large model's check would otherwise spend most of its time on its weights' cache misses.
+Array TransposedMatrix(const Array& matrix) {
+  constexpr int64_t kBand = 16;
+  const int64_t rows = matrix.shape[0];
+  const int64_t columns = matrix.shape[1];
+  Array result{{columns, rows}, std::vector<double>(matrix.values.size())};
+  for (int64_t first = 0; first < rows; first += kBand) {
+    for (int64_t column = 0; column < columns; ++column) {
+      for (int64_t row = first; row < std::min(rows, first + kBand); ++row) {
+        result.values[column * rows + row] = matrix.values[row * columns + column];
+      }
+    }
+  }
+  return result;
+}
+
 Array InterpretTranspose(const Reference& reference) {
   const Array& input = reference.Input(0);
   const Order permutation = PermutationOf(reference.node(), input.rank());
+  if (permutation == Order{1, 0}) return TransposedMatrix(input);
   Index from(input.rank());
   return reference.Tabulate([&](const Index& at) {
     for (size_t axis = 0; axis < at.size(); ++axis) from[permutation[axis]] = at[axis];
