@@ -7,7 +7,7 @@ import torch
 
 from nightbench_worker.backends.runner import Runner
 from nightbench_worker.backends.torch_eager import Eager
-from nightbench_worker.models.model import Inputs, Size
+from nightbench_worker.models.model import Comparand, Inputs, Outputs, Size
 from nightbench_worker.protocol import Message, RequestError
 from nightbench_worker.verdicts import AMP_CAP, FP32_LIMIT, verdict
 from nightbench_worker.workload import Workload
@@ -25,9 +25,9 @@ def check(workload: Workload, runner: Runner) -> Message:
     def label(size: Size) -> Message:
         return {"batch": size.batch, model.extent_name: size.extent}
 
-    checks = [{"size": label(smaller[-1]), **_against_fp64(workload, smaller[-1])}]
+    checks = [{"size": label(smaller[-1]), **v} for v in _against_fp64(workload, smaller[-1])]
     for size, inputs in runs:
-        checks.append({"size": label(size), **_against_eager(workload, runner, inputs)})
+        checks += [{"size": label(size), **v} for v in _against_eager(workload, runner, inputs)]
         if runner.compiles > 1:
             raise RequestError(
                 f"{label(size)} needed another compile", status="dynamic_specialized"
@@ -44,34 +44,55 @@ def _smaller_sizes(workload: Workload) -> list[Size]:
     """Two cheap sizes that differ from the timed one, and from each other, in both dimensions."""
     timed = workload.size
     batches = [batch for batch in (3, 2, 4) if batch != timed.batch]
-    extents = [extent for extent in (160, 97, 128) if extent != timed.extent]
+    extents = [extent for extent in workload.model.check_extents if extent != timed.extent]
     return [Size(batches[i], extents[i]) for i in range(2)]
 
 
-def _against_fp64(workload: Workload, size: Size) -> Message:
-    inputs = workload.model.random_inputs(size).values()
-    precise = copy.deepcopy(workload.module).double()
-    reference = precise(*(x.double() if x.is_floating_point() else x for x in inputs))
-    return verdict("eager against fp64", _error(workload.module(*inputs), reference), FP32_LIMIT)
+def _against_fp64(workload: Workload, size: Size) -> list[Message]:
+    model, name = workload.model, "eager against fp64"
+    inputs = model.random_inputs(size)
+    outputs = model.unpack(workload.module(*inputs.values()))
+    precise = {key: x.double() if x.is_floating_point() else x for key, x in inputs.items()}
+    reference = model.reference(copy.deepcopy(workload.module).double(), precise, outputs)
+    error = _worst_error(outputs, reference)
+    return [verdict(name, error, FP32_LIMIT), *_buckets(name, reference, FP32_LIMIT)]
 
 
-def _against_eager(workload: Workload, runner: Runner, inputs: Inputs) -> Message:
-    name = f"{workload.case.backend} against fp32 eager"
-    reference = workload.module(*inputs.values())
-    error = _error(runner.bind(inputs)(), reference)
+def _against_eager(workload: Workload, runner: Runner, inputs: Inputs) -> list[Message]:
+    model, name = workload.model, f"{workload.case.backend} against fp32 eager"
+    outputs = model.unpack(runner.bind(inputs)())
+    reference = model.reference(workload.module, inputs, outputs)
+    error = _worst_error(outputs, reference)
     if not workload.amp:
-        return verdict(name, error, FP32_LIMIT)
+        return [verdict(name, error, FP32_LIMIT), *_buckets(name, reference, FP32_LIMIT)]
+    buckets = _buckets(name, reference, AMP_CAP)
     baseline = error
     if not isinstance(runner, Eager):
-        baseline = _error(Eager(workload.module, amp=True).bind(inputs)(), reference)
+        outputs = model.unpack(Eager(workload.module, amp=True).bind(inputs)())
+        if buckets:
+            reference = model.reference(workload.module, inputs, outputs)
+        baseline = _worst_error(outputs, reference)
     limit = AMP_CAP if baseline is None else min(_AMP_FACTOR * baseline, AMP_CAP)
-    return {**verdict(name, error, limit), "reference_error": baseline}
+    return [{**verdict(name, error, limit), "reference_error": baseline}, *buckets]
+
+
+def _buckets(name: str, reference: Comparand, limit: float) -> list[Message]:
+    if reference.shortfall is None:
+        return []
+    finite = reference.shortfall if math.isfinite(reference.shortfall) else None
+    return [verdict(f"buckets of {name}", finite, limit)]
+
+
+def _worst_error(outputs: Outputs, reference: Comparand) -> float | None:
+    errors = [_error(outputs[name], x) for name, x in reference.outputs.items()]
+    return None if None in errors else max(filter(None, errors), default=0.0)
 
 
 def _error(output: torch.Tensor, reference: torch.Tensor) -> float | None:
     """RMSE over the reference's RMS, or None if that is not a number."""
     if output.shape != reference.shape:
         return None
+    output, reference = torch.atleast_1d(output, reference)
     # Sample by sample, since a batch of logits in fp64 takes gigabytes.
     pairs = zip(output, reference, strict=True)
     wrong = sum(float((ours.double() - theirs).square().sum()) for ours, theirs in pairs)

@@ -59,7 +59,11 @@ class Session:
         return accuracy.check(self._workload, self._runner)
 
     def save_outputs(self, path: str) -> None:
-        save_file({"output": self.call().float().contiguous()}, path)
+        outputs = self._workload.model.unpack(self.call().float())
+        save_file(
+            {name: x.clone(memory_format=torch.contiguous_format) for name, x in outputs.items()},
+            path,
+        )
 
 
 def _bf16_support() -> str:

@@ -89,9 +89,10 @@ def _count(model: Model, inputs: Inputs) -> Message:
         module(*(tensor.to("meta") for tensor in inputs.values()))
     counts = counter.get_flop_counts()["Global"]
     aten = torch.ops.aten
+    counted = (aten.convolution, aten.mm, aten.addmm, *[aten.bmm] * model.counts_attention)
     return {
         "parameters": sum(parameter.numel() for parameter in module.parameters()),
-        "gflop": sum(counts.get(op, 0) for op in (aten.convolution, aten.mm, aten.addmm)) / 1e9,
+        "gflop": sum(counts.get(op, 0) for op in counted) / 1e9,
     }
 
 
@@ -113,7 +114,9 @@ def _load_weights(network: torch.nn.Module, path: str) -> None:
         for name, tensor in own.items():
             if tensor.data_ptr() not in given and tensor.is_floating_point():
                 raise KeyError(name)
-        network.load_state_dict(tensors, strict=False)
+        # A module's own dictionary carries the versions that some layers insist on.
+        own.update(tensors)
+        network.load_state_dict(own, strict=False)
 
 
 def _fit_batch_norms(module: torch.nn.Module, model: Model) -> None:

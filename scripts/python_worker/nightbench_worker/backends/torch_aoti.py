@@ -38,7 +38,9 @@ class Aoti(Runner):
 
 def _compile(workload: Workload, package: Path) -> None:
     examples = tuple(workload.inputs.values())
-    axes = dict.fromkeys(workload.model.dynamic_axes, torch.export.Dim.DYNAMIC)
+    axes = [
+        dict.fromkeys(workload.model.dynamic_axes(x), torch.export.Dim.DYNAMIC) for x in examples
+    ]
     # PyTorch otherwise turns every size of 1 into a constant.
     shape_config.backed_size_oblivious = workload.dynamic and workload.size.batch == 1
     with torch.autocast("cpu", torch.bfloat16, enabled=workload.amp):
@@ -46,7 +48,7 @@ def _compile(workload: Workload, package: Path) -> None:
             program = torch.export.export(
                 workload.module,
                 examples,
-                dynamic_shapes=[axes] * len(examples) if workload.dynamic else None,
+                dynamic_shapes=axes if workload.dynamic else None,
             )
         except torch._dynamo.exc.UserError as error:
             status = "dynamic_specialized" if workload.dynamic else "fail_to_run"

@@ -19,7 +19,7 @@ from nightbench_worker.workload import Workload
 
 class Inductor(Runner):
     def __init__(self, workload: Workload) -> None:
-        self._dynamic_axes = workload.model.dynamic_axes if workload.dynamic else ()
+        self._workload = workload
         start = time.perf_counter()
         compiled = torch.compile(workload.module, dynamic=None if workload.dynamic else False)
         self._compiled = Eager(compiled, workload.amp)
@@ -34,8 +34,8 @@ class Inductor(Runner):
         self.compile_s = max(0.0, (compiled_at - start) - (time.perf_counter() - compiled_at))
 
     def bind(self, inputs: Inputs) -> Callable[[], torch.Tensor]:
-        for tensor in inputs.values():
-            for axis in self._dynamic_axes:
+        for tensor in inputs.values() if self._workload.dynamic else ():
+            for axis in self._workload.model.dynamic_axes(tensor):
                 torch._dynamo.mark_dynamic(tensor, axis)
         run = self._compiled.bind(inputs)
 

@@ -1,5 +1,6 @@
-"""What the worker needs to know of a model, and the two kinds of input."""
+"""What the worker needs to know of a model, and the common kinds of input."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,12 +10,24 @@ import torch
 
 # In the order of the module's arguments.
 Inputs = dict[str, torch.Tensor]
+Outputs = dict[str, torch.Tensor]
+
+_CHANNELS_FIRST = os.environ.get("NIGHTBENCH_CHANNELS") == "first"
+_IMAGE_FORMAT = torch.contiguous_format if _CHANNELS_FIRST else torch.channels_last
 
 
 @dataclass(frozen=True)
 class Size:
     batch: int
     extent: int  # An image's side, or a sequence's length.
+
+
+@dataclass(frozen=True)
+class Comparand:
+    outputs: Outputs
+    # For a model that hashes: how far the tested run's worst bucket falls short of the best score
+    # here, over the scores' RMS.
+    shortfall: float | None = None
 
 
 @dataclass(frozen=True)
@@ -26,7 +39,12 @@ class Model(ABC):
     aliases: tuple[str, ...] = ()
 
     extent_name: ClassVar[str]
-    dynamic_axes: ClassVar[tuple[int, ...]]
+    check_extents: ClassVar[tuple[int, int, int]] = (160, 97, 128)
+    # PyTorch counts the operations of attention only where it has no fused kernel for it.
+    counts_attention: ClassVar[bool] = False
+
+    def dynamic_axes(self, tensor: torch.Tensor) -> tuple[int, ...]:
+        return tuple(range(tensor.dim()))
 
     @abstractmethod
     def random_inputs(self, size: Size) -> Inputs: ...
@@ -39,19 +57,38 @@ class Model(ABC):
         """The module to time: it takes the inputs and returns one tensor."""
         return network
 
+    def unpack(self, packed: torch.Tensor) -> Outputs:
+        """The outputs that the module's one tensor holds."""
+        return {"output": packed}
+
+    def reference(
+        self,
+        module: torch.nn.Module,
+        inputs: Inputs,
+        tested: Outputs,
+    ) -> Comparand:
+        """What a run's outputs are to be compared with."""
+        return Comparand(self.unpack(module(*inputs.values())))
+
+
+def as_images(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.float().contiguous(memory_format=_IMAGE_FORMAT)
+
 
 class ImageModel(Model):
     extent_name = "side"
-    dynamic_axes = (0, 2, 3)
+
+    def dynamic_axes(self, tensor: torch.Tensor) -> tuple[int, ...]:
+        return (0, 2, 3) if tensor.dim() == 4 else (0,)
 
     def random_inputs(self, size: Size) -> Inputs:
         return self.given_inputs({"input": torch.randn(size.batch, 3, size.extent, size.extent)})
 
     def given_inputs(self, tensors: Inputs) -> Inputs:
-        return {"input": tensors["input"].float().contiguous(memory_format=torch.channels_last)}
+        return {"input": as_images(tensors["input"])}
 
     def wrap(self, network: torch.nn.Module) -> torch.nn.Module:
-        return network.to(memory_format=torch.channels_last)
+        return network.to(memory_format=_IMAGE_FORMAT)
 
 
 class _Logits(torch.nn.Module):
@@ -70,7 +107,6 @@ class EncoderDecoderModel(Model):
     vocabulary: int = 0
 
     extent_name = "seq"
-    dynamic_axes = (0, 1)
 
     def random_inputs(self, size: Size) -> Inputs:
         tokens = torch.randint(self.vocabulary, (size.batch, size.extent))

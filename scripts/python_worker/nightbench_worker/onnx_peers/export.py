@@ -75,8 +75,10 @@ def _export(case: Case, folder: Path) -> None:
     workload = Workload(case)
     inputs = {name: tensor.contiguous() for name, tensor in workload.inputs.items()}
     axes = {
-        name: {axis: f"{name}_{axis}" if axis else "batch" for axis in workload.model.dynamic_axes}
-        for name in inputs
+        name: {
+            axis: f"{name}_{axis}" if axis else "batch" for axis in workload.model.dynamic_axes(x)
+        }
+        for name, x in inputs.items()
     }
     # The tracing exporter takes seconds where the newer one takes minutes, and it takes T5.
     torch.onnx.export(

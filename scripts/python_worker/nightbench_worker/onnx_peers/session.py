@@ -163,7 +163,15 @@ class Session:
         return accuracy.check(Workload(self._case), Adapter())
 
     def save_outputs(self, path: str) -> None:
-        save_file({name: np.array(x, order="C") for name, x in self.call().items()}, path)
+        outputs = self.call()
+        if not self._case.is_onnx:
+            import torch
+
+            from nightbench_worker import models
+
+            unpacked = models.find(self._case.model).unpack(torch.from_numpy(outputs["output"]))
+            outputs = {name: x.numpy() for name, x in unpacked.items()}
+        save_file({name: np.array(x, order="C") for name, x in outputs.items()}, path)
 
 
 def _error(outputs: Arrays, references: Arrays) -> float | None:
