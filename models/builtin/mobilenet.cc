@@ -92,7 +92,7 @@ void DefineV3(Net& net) {
                .gain = 1.6F});
     y = net.Map(*block.activation, {y});
     if (block.excites) y = SqueezeExcite(net, Child(name, part++), y);
-    const float gain = (block.excites ? 2.6F : 1.35F) * (has_shortcut ? 0.45F : 1);
+    const float gain = (block.excites ? 2.2F : 1.3F) * (has_shortcut ? 0.45F : 1);
     y = layer(Child(name, part), y, {.filters = block.channels, .gain = gain});
     x = has_shortcut ? net.Add(y, x) : y;
   }

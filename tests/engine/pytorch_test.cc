@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "engine/program/program.h"
+#include "engine/verify/choices.h"
 #include "engine/verify/error.h"
 #include "models/builtin/builtin.h"
 #include "models/inputs.h"
@@ -26,10 +27,32 @@ struct Comparison {
 
 void PrintTo(const Comparison& comparison, std::ostream* out) { *out << comparison.model; }
 
+// Sides that no stride divides.
+const Sizes kRagged{{kBatch, 2}, {"height", 75}, {"width", 94}};
+
 const Comparison kComparisons[] = {
     {"rexnet_100", {{kBatch, 2}, {"height", 224}, {"width", 224}}},
     // Long enough for every bucket of the position bias.
     {"T5Small", {{kBatch, 1}, {kSeq, 150}, {"decoder_seq", 135}}, "google-t5/t5-small"},
+    {"hf_T5_base", {{kBatch, 1}, {kSeq, 19}, {"decoder_seq", 12}}},
+    {"hf_T5_large", {{kBatch, 1}, {kSeq, 19}, {"decoder_seq", 12}}},
+    {"Reformer", {{kBatch, 1}, {kSeq, 320}}},
+    {"resnet18", kRagged, "timm/resnet18.a1_in1k"},
+    {"resnet50", kRagged, "timm/resnet50.a1_in1k"},
+    {"resnext50_32x4d", kRagged},
+    {"opacus_cifar10", kRagged},
+    {"timm_resnest", kRagged},
+    {"pnasnet5large", kRagged},
+    {"densenet121", kRagged},
+    {"mnasnet1_0", kRagged},
+    {"mobilenet_v2", kRagged},
+    {"mobilenet_v3_large", kRagged},
+    {"shufflenet_v2_x1_0", kRagged},
+    {"squeezenet1_1", kRagged},
+    {"vgg16", kRagged},
+    {"alexnet", {{kBatch, 2}, {"height", 131}, {"width", 260}}},
+    {"pytorch_stargan", {{kBatch, 2}, {"height", 30}, {"width", 41}}},
+    {"Super_SloMo", {{kBatch, 2}, {"height", 32}, {"width", 64}}},
 };
 
 // Seeded weights that remember what they gave out.
@@ -51,21 +74,25 @@ std::vector<float> SliceOf(const Tensor& output) {
 
 class AgainstPyTorch : public ::testing::TestWithParam<Comparison> {
  protected:
-  // Expects every native backend's output, seen through `view`, to match.
+  // Expects every native backend's outputs, seen through `view`, to match. A model that hashes
+  // goes on with any buckets that are among those expected, and must find them the best.
   static void ExpectNativeBackendsGive(
-      const Tensor& expected, const Graph& graph, const NamedTensors& inputs,
+      NamedTensors expected, Graph graph, NamedTensors inputs,
       const std::function<Tensor(const Tensor&)>& view = std::identity()) {
+    const auto is_buckets = [](const auto& output) { return output.second.dtype == DType::kInt64; };
+    std::ranges::copy_if(expected, std::inserter(inputs, inputs.end()), is_buckets);
+    if (std::erase_if(expected, is_buckets) > 0) graph = TakeChoices(std::move(graph));
     for (const Backend backend : {Backend::kEager, Backend::kCompiled, Backend::kOneDnn}) {
-      const Tensor output =
-          Program(graph, graph.SizesOf(inputs), {backend}).Run(inputs).at("output");
-      const double error =
-          RelativeError({{"output", view(output)}}, NamedTensors{{"output", expected}});
+      NamedTensors outputs = Program(graph, graph.SizesOf(inputs), {backend}).Run(inputs);
+      EXPECT_LT(ExtractShortfall(outputs, inputs), kFp32Limit);
+      outputs["output"] = view(outputs.at("output"));
+      const double error = RelativeError(outputs, expected);
       EXPECT_LT(error, kFp32Limit) << "backend " << static_cast<int>(backend);
       fmt::print("error of backend {}: {:.1e}\n", static_cast<int>(backend), error);
     }
   }
 
-  Tensor RunPyTorch(const std::string& weights, const NamedTensors& inputs) const {
+  NamedTensors RunPyTorch(const std::string& weights, const NamedTensors& inputs) const {
     WriteSafetensors(scratch_ / "inputs", inputs);
     const json load{{"model", model_.name},
                     {"backend", "torch-eager"},
@@ -77,7 +104,10 @@ class AgainstPyTorch : public ::testing::TestWithParam<Comparison> {
              fmt::format("'{}' '{}/scripts/python_worker'", python_, NIGHTBENCH_SOURCE_DIR))) {
       EXPECT_EQ(reply["ok"], true) << reply["error"];
     }
-    return SafetensorsFile(scratch_ / "outputs").Read("output");
+    SafetensorsFile file(scratch_ / "outputs");
+    NamedTensors outputs;
+    for (const std::string& name : file.Names()) outputs[name] = file.Read(name);
+    return outputs;
   }
 
   const Model& model_ = *FindBuiltin(GetParam().model);
@@ -89,11 +119,15 @@ class AgainstPyTorch : public ::testing::TestWithParam<Comparison> {
 };
 
 TEST_P(AgainstPyTorch, SeededWeightsGiveTheRecordedSlice) {
+  if (model_.name == "hf_T5_large" && python_ == nullptr) {
+    GTEST_SKIP() << "its weights take 3 GB, so it runs only with the tests that need Python";
+  }
   const auto recorded = json::parse(std::ifstream(recording_)).get<std::vector<float>>();
   SeededWeights weights;
-  ExpectNativeBackendsGive(
-      Tensor::Of({std::ssize(recorded)}, recorded), BuildGraph(model_, weights).graph, inputs_,
-      [&](const Tensor& output) { return Tensor::Of({std::ssize(recorded)}, SliceOf(output)); });
+  ExpectNativeBackendsGive({{"output", Tensor::Of({std::ssize(recorded)}, recorded)}},
+                           BuildGraph(model_, weights).graph, inputs_, [&](const Tensor& output) {
+                             return Tensor::Of({std::ssize(recorded)}, SliceOf(output));
+                           });
 }
 
 TEST_P(AgainstPyTorch, SeededWeightsGiveTheSameOutput) {
@@ -101,10 +135,11 @@ TEST_P(AgainstPyTorch, SeededWeightsGiveTheSameOutput) {
   KeptWeights weights;
   const Graph graph = BuildGraph(model_, weights).graph;
   WriteSafetensors(scratch_ / "weights", weights.kept);
-  const Tensor expected = RunPyTorch(scratch_ / "weights", inputs_);
+  const NamedTensors expected = RunPyTorch(scratch_ / "weights", inputs_);
   ExpectNativeBackendsGive(expected, graph, inputs_);
   if (std::getenv("NIGHTBENCH_RECORD") != nullptr) {
-    std::ofstream(recording_) << fmt::format("[{}]\n", fmt::join(SliceOf(expected), ", "));
+    std::ofstream(recording_) << fmt::format("[{}]\n",
+                                             fmt::join(SliceOf(expected.at("output")), ", "));
   }
 }
 
