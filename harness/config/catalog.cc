@@ -1,5 +1,7 @@
 #include "harness/config/catalog.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
@@ -85,6 +87,27 @@ const ModelInfo& FindModel(const std::vector<ModelInfo>& models, const std::stri
     known.insert(known.end(), model.aliases.begin(), model.aliases.end());
   }
   throw UsageError(UnknownName("model", name, known));
+}
+
+std::vector<std::string> SelectModels(const std::vector<ModelInfo>& models,
+                                      const std::string& selector) {
+  std::vector<std::string> selected;
+  std::vector<std::string> known;
+  for (const ModelInfo& model : models) {
+    std::vector<std::string> names = model.aliases;
+    names.push_back(model.name);
+    const auto matches = [&](const std::string& name) {
+      return fnmatch(selector.c_str(), name.c_str(), 0) == 0;
+    };
+    if (model.suite == selector || std::ranges::any_of(names, matches))
+      selected.push_back(model.name);
+    known.insert(known.end(), names.begin(), names.end());
+    if (std::ranges::count(known, model.suite) == 0) known.push_back(model.suite);
+  }
+  if (!selected.empty()) return selected;
+  throw UsageError(selector.find_first_of("*?[") == std::string::npos
+                       ? UnknownName("model", selector, known)
+                       : "no model matches the pattern '" + selector + "'");
 }
 
 }  // namespace nightbench

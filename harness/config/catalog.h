@@ -38,4 +38,9 @@ OnnxInfo DescribeOnnx(const BuildSpec& build, const Case& subject);
 // By name or alias. Throws UsageError with the nearest name.
 const ModelInfo& FindModel(const std::vector<ModelInfo>& models, const std::string& name);
 
+// The names of the models in a suite, or that a pattern with `*`, `?` or `[...]` matches, or else
+// of the one with this name. Throws UsageError if there is none.
+std::vector<std::string> SelectModels(const std::vector<ModelInfo>& models,
+                                      const std::string& selector);
+
 }  // namespace nightbench

@@ -158,11 +158,15 @@ IntegerRange Range(const Setting& from) {
 }
 
 void ReadCases(const Setting& from, const Task& defaults, std::vector<Request>& cases) {
-  from.AllowKeys(WithSharedKeys({"models", "backend", "baseline", "precision", "shape", "threads",
-                                 "batch", "seq", "weights", "inputs", "dims", "ranges"}));
+  from.AllowKeys(
+      WithSharedKeys({"models", "except", "backend", "baseline", "precision", "shape", "threads",
+                      "batch", "seq", "weights", "inputs", "dims", "ranges"}));
   from.Require("models");
   Request first{defaults, std::nullopt, /*from_config=*/true};
   ReadSharedKeys(from, first.task);
+  if (auto value = from.Find("except")) {
+    for (const Setting& selector : value->Each()) first.except.push_back(Model(selector));
+  }
   if (auto value = from.Find("baseline")) first.against = value->Label();
   if (auto value = from.Find("weights")) first.task.subject.weights = value->ExistingPath();
   if (auto value = from.Find("inputs")) first.task.subject.inputs = value->ExistingPath();

@@ -27,7 +27,8 @@ struct ExpectedFailure {
 struct Request {
   Task task;
   std::optional<std::string> against;
-  bool from_config = false;  // There, one thread defaults to batch 1.
+  bool from_config = false;           // There, one thread defaults to batch 1.
+  std::vector<std::string> except{};  // Models, suites and patterns to leave out.
 };
 
 struct Retention {

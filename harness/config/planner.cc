@@ -133,12 +133,36 @@ Job Planner::Plan(const Request& request) {
   return job;
 }
 
+std::vector<Request> Planner::SelectedCases() {
+  std::vector<Request> cases;
+  for (const Request& request : config_.cases) {
+    const Case& subject = request.task.subject;
+    const Runtime runtime = FindBackend(subject.backend).runtime;
+    // Only built-in models are listed anywhere. Any other name stands for itself.
+    const auto select = [&](const std::string& selector) {
+      return runtime == Runtime::kCustom || IsOnnxFile(selector)
+                 ? std::vector{selector}
+                 : SelectModels(Models(runtime), selector);
+    };
+    std::vector<std::string> names = select(subject.model);
+    for (const std::string& selector : request.except) {
+      for (const std::string& name : select(selector)) std::erase(names, name);
+    }
+    for (const std::string& name : names) cases.emplace_back(request).task.subject.model = name;
+  }
+  if (cases.empty()) throw UsageError("'except' leaves the config no case");
+  if (cases.size() > kMaxCases) {
+    throw UsageError(fmt::format("the config gives more than {} cases", kMaxCases));
+  }
+  return cases;
+}
+
 Suite Planner::PlanSuite() {
   if (config_.cases.empty()) throw UsageError("the config has no 'cases'");
   RequireImportable();
   Suite suite{config_.suite, {}, {}};
   std::map<std::string, Task> planned;
-  for (const Request& request : config_.cases) {
+  for (const Request& request : SelectedCases()) {
     Job job = Plan(request);
     const auto [first, is_new] = planned.emplace(Key(job.task.subject), job.task);
     if (is_new) {

@@ -32,6 +32,8 @@ class Planner {
  private:
   const Backend& FindBackend(const std::string& name) const;
   const std::vector<ModelInfo>& Models(Runtime runtime);
+  // The config's cases, with one for each model that a suite or a pattern selects.
+  std::vector<Request> SelectedCases();
   void PlanOnnx(const Request& request, Job& job);
   void RequireImportable();
 

@@ -90,6 +90,21 @@ TEST_F(Commands, DryRunsPlanForAnotherMachineAndWriteNothing) {
   EXPECT_FALSE(fs::exists(At("results")));
 }
 
+TEST_F(Commands, AConfigSelectsModelsBySuiteAndPattern) {
+  const auto plan = [&](const std::string& selection) {
+    Cases("[{" + selection + "}]");
+    return Run("nightly --config c.json --dry-run --json");
+  };
+  EXPECT_THAT(plan(R"("models": ["vision"])").Each("rows", "model"), ElementsAre("convnet"));
+  EXPECT_THAT(plan(R"("models": ["Trans*", "*"])").Each("rows", "model"),
+              ElementsAre("Seq2Seq", "convnet"));
+  EXPECT_THAT(plan(R"("models": ["*"], "except": ["vision"])").Each("rows", "model"),
+              ElementsAre("Seq2Seq"));
+  EXPECT_THAT(plan(R"("models": ["visoin"])").errors, HasSubstr("did you mean 'vision'?"));
+  EXPECT_THAT(plan(R"("models": ["*"], "except": ["x*"])").errors, HasSubstr("pattern 'x*'"));
+  EXPECT_THAT(plan(R"("models": ["*"], "except": ["*"])").errors, HasSubstr("no case"));
+}
+
 TEST_F(Commands, SweepKeepsTheBatchAndMarksOversubscribedPoints) {
   const Result result = Run("sweep convnet --config c.json --threads 1,2 --cpus +0 --json");
   EXPECT_EQ(result.Row(0)["oversubscribed"], false);

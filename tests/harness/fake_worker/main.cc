@@ -55,7 +55,7 @@ class FakeWorker {
 
   static json Models() {
     return json::parse(R"({"ok": true, "models": [
-        {"name": "convnet", "batch": 8, "seq": null, "parameters": 1000, "gflop": 2},
+        {"name": "convnet", "suite": "vision", "batch": 8, "seq": null, "parameters": 1000, "gflop": 2},
         {"name": "Seq2Seq", "aliases": ["Translator"], "batch": 4, "seq": 64, "gflop": 9}]})");
   }
 
