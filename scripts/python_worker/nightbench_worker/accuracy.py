@@ -1,5 +1,6 @@
 """The `check` request: a backend's outputs against eager PyTorch and against fp64."""
 
+import contextlib
 import copy
 import math
 
@@ -25,7 +26,11 @@ def check(workload: Workload, runner: Runner) -> Message:
     def label(size: Size) -> Message:
         return {"batch": size.batch, model.extent_name: size.extent}
 
-    checks = [{"size": label(smaller[-1]), **v} for v in _against_fp64(workload, smaller[-1])]
+    precise = timed if model.is_own else smaller[-1]
+    checks: list[Message] = []
+    # The user's model need not be able to compute in fp64.
+    with contextlib.suppress(*[RuntimeError] * model.is_own):
+        checks += [{"size": label(precise), **v} for v in _against_fp64(workload, precise)]
     for size, inputs in runs:
         checks += [{"size": label(size), **v} for v in _against_eager(workload, runner, inputs)]
         if runner.compiles > 1:
@@ -44,6 +49,8 @@ def _smaller_sizes(workload: Workload) -> list[Size]:
     """Two cheap sizes that differ from the timed one, and from each other, in both dimensions."""
     timed = workload.size
     batches = [batch for batch in (3, 2, 4) if batch != timed.batch]
+    if workload.model.is_own:
+        return [Size(batch, timed.extent) for batch in batches[:2]]
     extents = [extent for extent in workload.model.check_extents if extent != timed.extent]
     return [Size(batches[i], extents[i]) for i in range(2)]
 

@@ -59,9 +59,12 @@ class Session:
         return accuracy.check(self._workload, self._runner)
 
     def save_outputs(self, path: str) -> None:
-        outputs = self._workload.model.unpack(self.call().float())
+        outputs = self._workload.model.unpack(self.call())
         save_file(
-            {name: x.clone(memory_format=torch.contiguous_format) for name, x in outputs.items()},
+            {
+                name: x.float().clone(memory_format=torch.contiguous_format)
+                for name, x in outputs.items()
+            },
             path,
         )
 

@@ -22,16 +22,16 @@ _SEEDING_VERSION = 1
 class Workload:
     def __init__(self, case: Case) -> None:
         self.case = case
+        torch.manual_seed(_SEED)
         self.model = models.find(case.model)
         self.amp = case.precision == "amp"
         self.dynamic = case.shape == "dynamic"
 
-        torch.manual_seed(_SEED)
         network = self.model.build().eval()
         self.module = self.model.wrap(network)
         if case.weights:
             _load_weights(network, case.weights)
-        else:
+        elif not self.model.is_own:
             _fit_batch_norms(self.module, self.model)
 
         self.inputs = self._make_inputs()
@@ -83,6 +83,8 @@ def list_models() -> list[Message]:
 
 def _count(model: Model, inputs: Inputs) -> Message:
     """Counts parameters, and the operations that apply them, on tensors that hold no data."""
+    if model.is_own:  # It may compute in ways that need data, or that are not counted.
+        return {"parameters": sum(parameter.numel() for parameter in model.build().parameters())}
     with torch.device("meta"):
         module = model.wrap(model.build().eval())
     with FlopCounterMode(display=False) as counter, torch.no_grad():

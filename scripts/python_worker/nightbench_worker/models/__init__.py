@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from nightbench_worker.models import reformer, slomo, stargan
+from nightbench_worker.models import own, reformer, slomo, stargan
 from nightbench_worker.models.model import EncoderDecoderModel, ImageModel, Model, Size
 from nightbench_worker.protocol import RequestError
 
@@ -73,6 +73,8 @@ MODELS: tuple[Model, ...] = (
 
 
 def find(name: str) -> Model:
+    if ":" in name:
+        return own.load(name)
     by_name = {known: model for model in MODELS for known in (model.name, *model.aliases)}
     if name in by_name:
         return by_name[name]

@@ -39,6 +39,8 @@ class Model(ABC):
     aliases: tuple[str, ...] = ()
 
     extent_name: ClassVar[str]
+    # The user's: it comes with its weights, and only its batch can change.
+    is_own: ClassVar[bool] = False
     check_extents: ClassVar[tuple[int, int, int]] = (160, 97, 128)
     # PyTorch counts the operations of attention only where it has no fused kernel for it.
     counts_attention: ClassVar[bool] = False
