@@ -22,16 +22,16 @@ _SEEDING_VERSION = 1
 class Workload:
     def __init__(self, case: Case) -> None:
         self.case = case
+        torch.manual_seed(_SEED)
         self.model = models.find(case.model)
         self.amp = case.precision == "amp"
         self.dynamic = case.shape == "dynamic"
 
-        torch.manual_seed(_SEED)
         network = self.model.build().eval()
         self.module = self.model.wrap(network)
         if case.weights:
             _load_weights(network, case.weights)
-        else:
+        elif not self.model.is_own:
             _fit_batch_norms(self.module, self.model)
 
         self.inputs = self._make_inputs()
@@ -83,15 +83,18 @@ def list_models() -> list[Message]:
 
 def _count(model: Model, inputs: Inputs) -> Message:
     """Counts parameters, and the operations that apply them, on tensors that hold no data."""
+    if model.is_own:  # It may compute in ways that need data, or that are not counted.
+        return {"parameters": sum(parameter.numel() for parameter in model.build().parameters())}
     with torch.device("meta"):
         module = model.wrap(model.build().eval())
     with FlopCounterMode(display=False) as counter, torch.no_grad():
         module(*(tensor.to("meta") for tensor in inputs.values()))
     counts = counter.get_flop_counts()["Global"]
     aten = torch.ops.aten
+    counted = (aten.convolution, aten.mm, aten.addmm, *[aten.bmm] * model.counts_attention)
     return {
         "parameters": sum(parameter.numel() for parameter in module.parameters()),
-        "gflop": sum(counts.get(op, 0) for op in (aten.convolution, aten.mm, aten.addmm)) / 1e9,
+        "gflop": sum(counts.get(op, 0) for op in counted) / 1e9,
     }
 
 
@@ -113,7 +116,9 @@ def _load_weights(network: torch.nn.Module, path: str) -> None:
         for name, tensor in own.items():
             if tensor.data_ptr() not in given and tensor.is_floating_point():
                 raise KeyError(name)
-        network.load_state_dict(tensors, strict=False)
+        # A module's own dictionary carries the versions that some layers insist on.
+        own.update(tensors)
+        network.load_state_dict(own, strict=False)
 
 
 def _fit_batch_norms(module: torch.nn.Module, model: Model) -> None:
