@@ -29,12 +29,13 @@ json Compile(const Job& job, const std::vector<std::string>& wrapper) {
 
 InstructionCount Simulate(const Job& job) {
   const TemporaryFolder folder;
-  const std::string counted = "nightbench::worker::CountInstructions*";
-  // The count is written as the step ends, so it does not wait on the worker's exit.
+  // The count is written as the step ends, so it does not wait on the worker's exit. The two
+  // patterns must differ, or callgrind keeps only one.
   json reply = Compile(job, {"valgrind", "--quiet", "--tool=callgrind",
-                             "--toggle-collect=" + counted, "--dump-after=" + counted,
+                             "--zero-before=nightbench::worker::CountInstructions*",
+                             "--dump-after=*worker::CountInstructions*",
                              "--callgrind-out-file=" + (folder.path() / "count").string()});
-  const long total = KernelCounter(ReadKernelFile(folder.path() / "count.1"), "totals");
+  const long total = KernelCounter(ReadKernelFile(folder.path() / "count.1"), "summary");
   if (total == 0) {
     throw HarnessError(
         "callgrind did not see the compile step; is the worker stripped of symbols?");
