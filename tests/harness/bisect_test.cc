@@ -274,17 +274,19 @@ TEST_F(Repositories, TwoNightsEndInAFindingThatNamesTheCommit) {
   const Result night = Nightly();
   EXPECT_EQ(night.status, 1) << night.errors;
   EXPECT_EQ(night.Row()["paired"], true);
-  const json bisection = night.Json()["findings"][0]["bisection"];
+  const json bisection = night.Json()["findings"].back()["bisection"];
   ASSERT_EQ(bisection["culprits"].size(), 1) << bisection;
   EXPECT_EQ(bisection["culprits"][0]["title"], "guilty");
   EXPECT_NEAR(bisection["culprits"][0]["effect"]["change"].get<double>(), 0.08, 1e-6);
   EXPECT_EQ(Shell(listing).output, before);
   const std::string id = night.Row()["night"];
-  EXPECT_EQ(json::parse(ReadFile(At("results/" + id + "/night.json")))["findings"][0]["bisection"],
-            bisection);
+  EXPECT_EQ(
+      json::parse(ReadFile(At("results/" + id + "/night.json")))["findings"].back()["bisection"],
+      bisection);
 
   const long builds = Builds();
-  EXPECT_THAT(Run("bisect F1").output, HasSubstr("(guilty): latency +8.0%"));
+  EXPECT_THAT(Run("bisect " + night.Each("findings", "id").back()).output,
+              HasSubstr("(guilty): latency +8.0%"));
   EXPECT_THAT(Run("nightly").output, HasSubstr("(guilty): latency +8.0%"));
   EXPECT_EQ(Builds(), builds);
   EXPECT_EQ(Run("ab m --backend mine --threads 1 --old git:harmless --json").Json()["verdict"],
@@ -299,9 +301,9 @@ TEST_F(Repositories, AFailedBuildIsAFindingWithItsLog) {
   Commit("later", 100, "echo no such header $MY_TOKEN >&2; exit 4");
   const Result night = Nightly();
   EXPECT_EQ(night.status, 1) << night.errors;
-  EXPECT_THAT(night.Kinds(), ElementsAre("failure"));
+  EXPECT_EQ(night.Kinds().back(), "failure");  // A note on the host may come first.
   EXPECT_THAT(night.Row()["reason"].get<std::string>(), HasSubstr("no such header $MY_TOKEN"));
-  EXPECT_EQ(night.Json()["findings"][0]["bisection"]["culprits"][0]["title"], "breaks");
+  EXPECT_EQ(night.Json()["findings"].back()["bisection"]["culprits"][0]["title"], "breaks");
   EXPECT_EQ(Shell("grep -r hunter22 results").status, 1);
 
   Commit("mends", 100);
@@ -345,7 +347,8 @@ TEST_F(Commands, ACommandRunsOncePerSideOfAPairAndRecordsItsLibraries) {
   const std::string ab = "ab m --backend mine --config c.json --old current --json --new ";
   const Result result = Run(ab + ShellQuote(slower.dump()));
   EXPECT_EQ(result.Json()["verdict"], "slower");
-  EXPECT_LE(Requests("run"), 2 * result.Json()["pairs"].get<int>() + 2);
+  // Identifying each side and asking for a profile take a few runs more.
+  EXPECT_LE(Requests("run"), 2 * result.Json()["pairs"].get<int>() + 4);
   EXPECT_THAT(result.Json()["findings"][0].dump(), HasSubstr("file libfake.so: (none) -> "));
   EXPECT_EQ(Run(ab + "MS=0").Json()["status"], "fail_to_run");
 }
@@ -354,7 +357,7 @@ TEST_F(Commands, ALibraryThatWasAskedForLoadsOrTheRowFails) {
   const auto reason = [&](const char* name, const std::string& value) {
     config["build"]["env"] = {{name, value}};
     const Result result = Run("run convnet --config c.json --json");
-    return result.status == 2 ? result.errors : result.Row()["reason"].dump();
+    return result.status == 2 ? result.errors : result.Json()["reason"].dump();
   };
   EXPECT_THAT(reason("LD_PRELOAD", "libabsent.so"), HasSubstr("did not load"));
   EXPECT_EQ(reason("LD_PRELOAD", "libm.so.6"), "null");
