@@ -18,8 +18,8 @@ Scenario ScenarioFrom(const Arguments& arguments) {
 // What the file of --output holds, or should start with.
 std::string OutputSoFar(const Arguments& arguments) {
   const std::string file = *arguments.Text("--output");
-  const std::string header = UpstreamHeader(ScenarioFrom(arguments));
-  const std::string text = std::filesystem::exists(file) ? ReadFile(file, kMaxCsvBytes) : "";
+  std::string header = UpstreamHeader(ScenarioFrom(arguments));
+  std::string text = std::filesystem::exists(file) ? ReadFile(file, kMaxCsvBytes) : "";
   if (text.empty()) return header;
   if (!text.starts_with(header)) {
     throw UsageError(fmt::format("--output adds a row, but {} has other columns", file));
