@@ -92,7 +92,7 @@ TEST_F(Commands, DryRunsPlanForAnotherMachineAndWriteNothing) {
 
 TEST_F(Commands, AConfigSelectsModelsBySuiteAndPattern) {
   const auto plan = [&](const std::string& selection) {
-    Cases("[{" + selection + "}]");
+    Cases(("[{" + selection + "}]").c_str());
     return Run("nightly --config c.json --dry-run --json");
   };
   EXPECT_THAT(plan(R"("models": ["vision"])").Each("rows", "model"), ElementsAre("convnet"));
