@@ -91,7 +91,7 @@ def load(name: str) -> OwnModel:
         given = (given,)
     by_keyword = isinstance(given, Mapping)
     examples = {
-        key if by_keyword else f"input_{key}" if key else "input": value
+        str(key) if by_keyword else f"input_{key}" if key else "input": value
         for key, value in (given.items() if by_keyword else enumerate(given))
     }
     if not examples or not all(isinstance(x, torch.Tensor) for x in examples.values()):
