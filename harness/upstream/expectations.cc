@@ -59,8 +59,9 @@ std::string Quoted(const std::string& text) {
   if (apostrophes) return quoted;
   std::string single = "'";
   for (size_t i = 1; i + 1 < quoted.size(); ++i) {
-    if (quoted[i] == '\\' && quoted[++i] != '"') single += '\\';
-    if (quoted[i] == '\'') single += '\\';
+    const bool escaped = quoted[i] == '\\';
+    if (escaped) ++i;
+    if ((escaped && quoted[i] != '"') || quoted[i] == '\'') single += '\\';
     single += quoted[i];
   }
   return single + "'";

@@ -60,10 +60,10 @@ Imported ReadOne(const fs::path& file, const Labels& given) {
 }
 
 // A wrong answer gets no speedup, and a crash leaves upstream's performance file without a row.
-void AddAccuracy(std::vector<Row> checked, std::vector<Row>& timed) {
+void AddAccuracy(const std::vector<Row>& checked, std::vector<Row>& timed) {
   std::multimap<std::string, size_t> positions;
   for (size_t i = 0; i < timed.size(); ++i) positions.emplace(WithoutBatch(timed[i].executed), i);
-  for (Row& check : checked) {
+  for (const Row& check : checked) {
     const auto [first, last] = positions.equal_range(check.key);
     for (auto position = first; position != last; ++position) {
       Row& row = timed[position->second];

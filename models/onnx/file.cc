@@ -261,7 +261,7 @@ class Converter {
           Tensor::Of<float>({proto.floats_size()}, {proto.floats().begin(), proto.floats().end()});
     }
     if (proto.type() == Kind::TENSOR) Take(*proto.mutable_t(), name, node.tensors);
-    if (proto.type() == Kind::GRAPH) node.subgraphs.emplace_back(name, GraphOf(*proto.mutable_g()));
+    if (proto.type() == Kind::GRAPH) node.subgraphs.push_back({name, GraphOf(*proto.mutable_g())});
   }
 
   OnnxFile& file_;

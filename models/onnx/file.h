@@ -13,13 +13,7 @@ enum class OnnxType { kUnknown = 0, kFloat = 1, kInt32 = 6, kInt64 = 7, kBool = 
 bool IsSupported(OnnxType type);
 std::string NameOf(OnnxType type);
 
-struct OnnxNode;
-
-struct OnnxGraph {
-  engine::NamedTensors constants;  // Only those of a supported type.
-  std::vector<OnnxNode> nodes;
-  std::vector<std::string> outputs;
-};
+struct OnnxSubgraph;
 
 struct OnnxNode {
   std::string name;
@@ -32,7 +26,18 @@ struct OnnxNode {
   std::vector<std::string> attribute_names;
   engine::Attributes attributes;
   engine::NamedTensors tensors;  // Attributes that are tensors or lists of floats.
-  std::vector<std::pair<std::string, OnnxGraph>> subgraphs;
+  std::vector<OnnxSubgraph> subgraphs;
+};
+
+struct OnnxGraph {
+  engine::NamedTensors constants;  // Only those of a supported type.
+  std::vector<OnnxNode> nodes;
+  std::vector<std::string> outputs;
+};
+
+struct OnnxSubgraph {
+  std::string attribute;
+  OnnxGraph graph;
 };
 
 struct OnnxInput {

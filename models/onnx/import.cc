@@ -44,7 +44,7 @@ std::optional<std::string> Refused(const OnnxRule& rule, const OnnxNode& node,
     const auto* text = std::get_if<std::string>(&attribute);
     const std::string value = text ? *text : std::to_string(std::get<int64_t>(attribute));
     if (std::ranges::count(Words(sides[1], '|'), value) > 0) return std::nullopt;
-    return name + "=" + value;
+    return fmt::format("{}={}", name, value);
   }
   return name;
 }

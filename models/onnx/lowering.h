@@ -29,7 +29,7 @@ class Lowering {
   NodeId InputOr(size_t slot, const char* attribute);
 
   template <class T>
-  T Get(const char* attribute, T otherwise = {}) const {
+  T Get(const char* attribute, const T& otherwise = {}) const {
     const auto found = node_.attributes.find(attribute);
     return found == node_.attributes.end() ? otherwise : std::get<T>(found->second);
   }

@@ -1,4 +1,6 @@
 // The built-in models' sizes, seeded weights and limits, and the rule for Reformer's hashing.
+#include <fmt/format.h>
+
 #include <cmath>
 
 #include "engine/program/program.h"

@@ -210,7 +210,7 @@ TEST_F(Onnx, RefusesFunctionsThatMultiplyWithoutEnd) {
 
 TEST_F(Onnx, AnswersForEveryDamagedFile) {
   const std::string whole = Parse(kPooler).SerializeAsString();
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): failures must repeat.
   std::vector<json> requests;
   for (size_t i = 0; i < 2 * whole.size(); ++i) {
     std::string bytes = i < whole.size() ? whole.substr(0, i) : whole;
@@ -278,7 +278,7 @@ TEST(OnnxDocs, ListTheOperatorsOfTheCode) {
   for (const json& op : reply["operators"]) {
     std::string attributes = op["attributes"];
     std::ranges::replace(attributes, '|', '/');
-    if (attributes.empty() && op["limits"] == "") {
+    if (attributes.empty() && op["limits"].get<std::string>().empty()) {
       plain.push_back(op["name"]);
     } else {
       table += fmt::format("| {} | {} | {} |\n", op["name"].get<std::string>(), attributes,

@@ -249,11 +249,11 @@ chmod +x bench; {})",
         0);
   }
 
-  Result Run(const std::string& arguments) const {
+  Result RunOnRepository(const std::string& arguments) const {
     return Shell("BUILDS=$PWD/builds MY_TOKEN=hunter22 GIT_DIR=$PWD/repository/.git \"$nb\" " +
                  arguments + " --config c.json");
   }
-  Result Nightly() const { return Run("nightly --json"); }
+  Result Nightly() const { return RunOnRepository("nightly --json"); }
   long Builds() const { return std::ranges::count(ReadFile(At("builds")), '\n'); }
 };
 
@@ -285,11 +285,12 @@ TEST_F(Repositories, TwoNightsEndInAFindingThatNamesTheCommit) {
       bisection);
 
   const long builds = Builds();
-  EXPECT_THAT(Run("bisect " + night.Each("findings", "id").back()).output,
+  EXPECT_THAT(RunOnRepository("bisect " + night.Each("findings", "id").back()).output,
               HasSubstr("(guilty): latency +8.0%"));
-  EXPECT_THAT(Run("nightly").output, HasSubstr("(guilty): latency +8.0%"));
+  EXPECT_THAT(RunOnRepository("nightly").output, HasSubstr("(guilty): latency +8.0%"));
   EXPECT_EQ(Builds(), builds);
-  EXPECT_EQ(Run("ab m --backend mine --threads 1 --old git:harmless --json").Json()["verdict"],
+  EXPECT_EQ(RunOnRepository("ab m --backend mine --threads 1 --old git:harmless --json")
+                .Json()["verdict"],
             "slower");
 }
 
@@ -315,11 +316,14 @@ TEST_F(Repositories, BisectFindsAWrongAnswerAndChecksItsEnds) {
   Commit("second", 100);
   Commit("wrong", 50);
   const std::string bisect = "bisect m --backend mine --threads 1 ";
-  EXPECT_THAT(Run(bisect + "--good first").output, HasSubstr("(wrong): begins fail_accuracy"));
-  EXPECT_THAT(Run(bisect + "--good first --bad second").output, HasSubstr("does not reproduce"));
-  EXPECT_THAT(Run(bisect + "--good second --bad first").errors, HasSubstr("does not come before"));
-  EXPECT_THAT(Run(bisect + "--good=--all").errors, HasSubstr("has a commit '--all'"));
-  EXPECT_EQ(Run(bisect + "--good first --deadline 1e-9").status, 3);
+  EXPECT_THAT(RunOnRepository(bisect + "--good first").output,
+              HasSubstr("(wrong): begins fail_accuracy"));
+  EXPECT_THAT(RunOnRepository(bisect + "--good first --bad second").output,
+              HasSubstr("does not reproduce"));
+  EXPECT_THAT(RunOnRepository(bisect + "--good second --bad first").errors,
+              HasSubstr("does not come before"));
+  EXPECT_THAT(RunOnRepository(bisect + "--good=--all").errors, HasSubstr("has a commit '--all'"));
+  EXPECT_EQ(RunOnRepository(bisect + "--good first --deadline 1e-9").status, 3);
 
   config["build"]["env"]["LD_PRELOAD"] = "{tree}/libabsent.so";
   EXPECT_THAT(Nightly().Row()["reason"].get<std::string>(),

@@ -150,10 +150,10 @@ TEST_F(Upstream, NightlyFoldersImportInOrderWithAccuracyAndVersions) {
     const std::string log = fmt::format("2023_12_0{}/inductor_log/", day);
     const std::string stem = "_cf_logs_1/inductor_timm_models_amp_inference_cpu_";
     Write(log + "version.csv", fmt::format("name,branch,commit\ntorch,main,abc{}\n", day));
-    Write(log + "single_thread" + stem + "performance.csv", kHeader + "cpu,a,1,2,9,1\n");
-    Write(log + "multi_threads" + stem + "performance.csv",
+    Write(fmt::format("{}single_thread{}performance.csv", log, stem), kHeader + "cpu,a,1,2,9,1\n");
+    Write(fmt::format("{}multi_threads{}performance.csv", log, stem),
           fmt::format("{}cpu,a,8,,{},1\ncpu,b,8,2,9,1\n", kHeader, latency));
-    Write(log + "multi_threads" + stem + "accuracy.csv",
+    Write(fmt::format("{}multi_threads{}accuracy.csv", log, stem),
           fmt::format("dev,name,batch_size,accuracy\ncpu,a,4,pass\ncpu,b,4,{}\n", accuracy));
   }
   EXPECT_THAT(Run("import .").errors, HasSubstr("several nights"));
