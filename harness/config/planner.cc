@@ -11,6 +11,10 @@
 namespace nightbench {
 namespace {
 
+bool IsOwnModel(const std::string& model) {
+  return model.find(':') != std::string::npos || model.ends_with(".py");
+}
+
 // "file.py:function" with the file's path made absolute; "module:function" stays as it is.
 std::string LocateOwnModel(const std::string& model, const std::filesystem::path& folder) {
   const size_t colon = model.rfind(':');
@@ -110,7 +114,7 @@ Job Planner::Plan(const Request& request) {
     subject.batch = 1;
   }
   if (backend.runtime == Runtime::kCustom) return job;
-  if (subject.model.find(':') != std::string::npos || subject.model.ends_with(".py")) {
+  if (IsOwnModel(subject.model)) {
     if (!subject.backend.starts_with("torch-")) {
       throw UsageError(subject.model +
                        " is a PyTorch model, so it needs a backend such as torch-eager");
@@ -141,7 +145,7 @@ std::vector<Request> Planner::SelectedCases() {
     const Runtime runtime = FindBackend(subject.backend).runtime;
     // Only built-in models are listed anywhere. Any other name stands for itself.
     const auto select = [&](const std::string& selector) {
-      return runtime == Runtime::kCustom || IsOnnxFile(selector)
+      return runtime == Runtime::kCustom || IsOnnxFile(selector) || IsOwnModel(selector)
                  ? std::vector{selector}
                  : SelectModels(Models(runtime), selector);
     };

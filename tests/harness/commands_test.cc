@@ -100,6 +100,8 @@ TEST_F(Commands, AConfigSelectsModelsBySuiteAndPattern) {
               ElementsAre("Seq2Seq", "convnet"));
   EXPECT_THAT(plan(R"("models": ["*"], "except": ["vision"])").Each("rows", "model"),
               ElementsAre("Seq2Seq"));
+  EXPECT_THAT(plan(R"("models": ["mine:net"], "backend": "torch-eager")").Each("rows", "model"),
+              ElementsAre("mine:net"));
   EXPECT_THAT(plan(R"("models": ["visoin"])").errors, HasSubstr("did you mean 'vision'?"));
   EXPECT_THAT(plan(R"("models": ["*"], "except": ["x*"])").errors, HasSubstr("pattern 'x*'"));
   EXPECT_THAT(plan(R"("models": ["*"], "except": ["*"])").errors, HasSubstr("no case"));
