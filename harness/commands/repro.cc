@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "harness/commands/shared.h"
@@ -33,6 +34,16 @@ Row Replay(Scratch& scratch, const History& history, const Config& config, const
   job.placement = PlanPlacement(ReadTopology(), job.task.placement);
   job.build = RequireBuild(history, item.build, config);
   if (finding.kind == Kind::kFailure) {
+    // Starting what was never built would fail too, and prove nothing.
+    const Program& program = job.build.program;
+    const std::filesystem::path start = program.command.front();
+    if (!program.revision.empty() && job.build.fingerprint.empty() && start.is_absolute() &&
+        !std::filesystem::is_regular_file(start)) {
+      throw UsageError(
+          fmt::format("{0} blames revision {1}, which has no build to run; `nightbench bisect {0}` "
+                      "builds it again",
+                      finding.id, program.revision));
+    }
     if (!row.baseline_build.empty())
       job.baseline = RequireBuild(history, row.baseline_build, config);
     return MeasureRow(scratch.bench, job);

@@ -306,6 +306,8 @@ TEST_F(Repositories, AFailedBuildIsAFindingWithItsLog) {
   EXPECT_THAT(night.Row()["reason"].get<std::string>(), HasSubstr("no such header $MY_TOKEN"));
   EXPECT_EQ(night.Json()["findings"].back()["bisection"]["culprits"][0]["title"], "breaks");
   EXPECT_EQ(Shell("grep -r hunter22 results").status, 1);
+  const std::string id = night.Json()["findings"].back()["id"];
+  EXPECT_THAT(RunOnRepository("repro " + id).errors, HasSubstr("has no build to run"));
 
   Commit("mends", 100);
   EXPECT_THAT(Nightly().Kinds(), testing::Contains("fixed"));
