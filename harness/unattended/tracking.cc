@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
+
 #include "harness/bisect/bisect.h"
 #include "harness/measure/process_lab.h"
 #include "harness/night/night.h"
