@@ -11,6 +11,7 @@
 #include "engine/worker/instructions.h"
 #include "engine/worker/timing.h"
 #include "kernels/base/cpu.h"
+#include "kernels/base/peak.h"
 #include "kernels/onednn/primitives.h"
 #include "models/builtin/builtin.h"
 #include "models/inputs.h"
@@ -99,6 +100,7 @@ Json Session::Dispatch(const Json& request) {
   if (op == "describe") return DescribeOnnx(Case(request.at("case")));
   if (op == "operators") return ListOnnxOperators();
   if (op == "selftest") return SelfTest();
+  if (op == "peak") return {{"gflops", kernels::MeasurePeakGflops(request.value("threads", 1))}};
   if (op == "load") return Load(request);
   static const std::map<std::string, Json (Session::*)(const Json&)> kNeedACase = {
       {"run", &Session::Run},

@@ -11,9 +11,6 @@
 namespace nightbench {
 namespace {
 
-constexpr int kMaxSpeedupPairs = 1000;
-constexpr int kMaxRounds = 100'000;
-
 std::string OutputsFrom(const Arguments& arguments) {
   if (!arguments.Has("--save-outputs")) return "";
   const std::filesystem::path path = std::filesystem::absolute(*arguments.Text("--save-outputs"));

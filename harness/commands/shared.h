@@ -14,6 +14,9 @@
 // What several commands have in common.
 namespace nightbench {
 
+inline constexpr int kMaxSpeedupPairs = 1000;
+inline constexpr int kMaxRounds = 100'000;
+
 // The options that describe one case, but for its threads, and then `more`.
 std::vector<Option> CaseOptions(std::initializer_list<Option> more);
 inline const Option kModelOption = {

@@ -16,6 +16,7 @@ namespace nightbench {
 #define NIGHTBENCH_SUBCOMMANDS(X) \
   X(RunSubcommand)                \
   X(SweepSubcommand)              \
+  X(PeersSubcommand)              \
   X(NightlySubcommand)            \
   X(DaemonSubcommand)             \
   X(StatusSubcommand)             \

@@ -59,6 +59,19 @@ std::vector<double> PairSeries::Figures(Sample Pair::* side, Metric metric) cons
   return figures;
 }
 
+std::optional<double> PairSeries::MedianFigure(Sample Pair::* side, Metric metric) const {
+  const std::vector<double> figures = Figures(side, metric);
+  return figures.empty() ? std::nullopt : std::optional(Median(figures));
+}
+
+PairSeries::Ratio PairSeries::Speedup() const {
+  const std::vector<double> ratios = LogRatios(Metric::kLatency);
+  const auto [mean, half_width, pairs] =
+      EstimateChange(ratios, kScreenErrorLevel, BandsFor(Metric::kSpeedup, 1).min_deviation);
+  if (!std::isfinite(std::exp(half_width - mean))) return {std::exp(-Median(ratios)), std::nullopt};
+  return {std::exp(-mean), {{std::exp(-mean - half_width), std::exp(-mean + half_width)}}};
+}
+
 Duel::Duel(const Bench& bench, const Task& task, Contender& old_side, Contender& new_side,
            bool cold)
     : screen(bench, task, "screen", &old_side, new_side, cold),
@@ -110,6 +123,19 @@ double Duel::Suspicion() const {
 
 bool Duel::NeedsConfirming(double error_level) const {
   return AnyNeeds(Stage::kConfirm, error_level);
+}
+
+bool Duel::IsGlaring() const {
+  constexpr int kMostPairs = 16;
+  if (screen.kept().empty() || screen.kept().size() + confirm.kept().size() >= kMostPairs)
+    return false;
+  return std::ranges::any_of(metrics_, [&](Metric metric) {
+    std::vector<double> ratios = screen.LogRatios(metric);
+    std::ranges::copy(confirm.LogRatios(metric), std::back_inserter(ratios));
+    if (ratios.empty()) return false;
+    const double glaring = GlaringLoss(BandsOf(metric));
+    return Median(ratios) > glaring && std::ranges::min(ratios) > glaring / 2;
+  });
 }
 
 std::optional<Change> Duel::Result(Metric metric, double error_level) const {

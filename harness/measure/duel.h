@@ -25,6 +25,14 @@ class PairSeries {
 
   std::vector<double> LogRatios(Metric metric) const;
   std::vector<double> Figures(Sample Pair::* side, Metric metric) const;
+  std::optional<double> MedianFigure(Sample Pair::* side, Metric metric) const;
+
+  // How many times faster `b` is than `a`. It needs a pair, and its 95% interval needs four.
+  struct Ratio {
+    double ratio;
+    std::optional<std::array<double, 2>> interval;
+  };
+  Ratio Speedup() const;
 
  private:
   void Admit(Pair pair);
@@ -52,6 +60,8 @@ class Duel {
   int Doubts() const;
   double Suspicion() const;
   bool NeedsConfirming(double error_level) const;
+  // Whether a loss is so plain that it gets the few pairs for a verdict even past the budget.
+  bool IsGlaring() const;
 
   // Nothing if the workers do not report the metric.
   std::optional<Change> Result(Metric metric, double error_level) const;

@@ -30,7 +30,19 @@ std::string InspectionKey(const Bench& bench, const Contender& contender) {
                      bench.night.host.fingerprint);
 }
 
-}  // namespace
+std::string DescribeFailedChecks(const Accuracy& accuracy) {
+  std::vector<std::string> failed;
+  for (const Check& check : accuracy.checks) {
+    if (check.passed) continue;
+    std::string text = check.name + ": ";
+    text += check.error ? fmt::format("error {:.3g}", *check.error) : "the output is not finite";
+    if (check.reference_error)
+      text += fmt::format(", reference error {:.3g}", *check.reference_error);
+    if (check.limit) text += fmt::format(", limit {:.3g}", *check.limit);
+    failed.push_back(text);
+  }
+  return failed.empty() ? "the worker's check failed" : fmt::to_string(fmt::join(failed, "; "));
+}
 
 Inspection Inspect(const Bench& bench, const Contender& contender, Runner& runner) {
   constexpr int kCallsToShow = 3;
@@ -45,6 +57,39 @@ Inspection Inspect(const Bench& bench, const Contender& contender, Runner& runne
     bench.history.Save(contender.build().id, key, inspection);
   }
   return inspection;
+}
+
+}  // namespace
+
+void Examine(const Bench& bench, const Contender& contender, Runner& runner, Row& row) {
+  const Loaded& loaded = contender.first_load();
+  row.executed = loaded.executed;
+  row.parameters = loaded.parameters;
+  row.gflop = loaded.gflop;
+  row.bf16 = loaded.bf16;
+  row.workload = loaded.workload;
+  const Binding binding = runner.ReadBinding();
+  row.cpus = binding.cpus;
+  row.memory_bound = binding.memory_bound;
+  std::ranges::copy(binding.problems, std::back_inserter(row.notes));
+
+  if (!bench.save_outputs.empty()) runner.SaveOutputs(bench.save_outputs);
+  Inspection inspection = Inspect(bench, contender, runner);
+  row.accuracy = inspection.accuracy;
+  if (bench.profile) row.operators = std::move(inspection.operators);
+  if (row.accuracy && !row.accuracy->passed) {
+    throw CaseFailure(Status::kFailAccuracy, DescribeFailedChecks(*row.accuracy));
+  }
+
+  const bool dynamic = row.executed.shape == "dynamic";
+  if (!row.accuracy) {
+    row.notes.emplace_back(dynamic ? "accuracy was not checked, and only one size ran"
+                                   : "accuracy was not checked");
+  } else if (dynamic && row.accuracy->compiles > 1) {
+    row.notes.push_back(
+        fmt::format("other sizes made it compile {} times", *row.accuracy->compiles));
+  }
+  if (bench.profile && row.operators.empty()) row.notes.emplace_back("the worker cannot profile");
 }
 
 Profiles StoredProfiles(const Bench& bench, const std::string& old_build,

@@ -8,9 +8,9 @@
 
 namespace nightbench {
 
-// Checks and profiles with `runner`, as far as the bench asks, unless the history has done so for
-// this build, case and host.
-Inspection Inspect(const Bench& bench, const Contender& contender, Runner& runner);
+// Fills in what `runner` says of its case. Checks and profiles it, as far as the bench asks, unless
+// the history has done so for this build, case and host. Throws CaseFailure for a wrong answer.
+void Examine(const Bench& bench, const Contender& contender, Runner& runner, Row& row);
 
 struct Profiles {
   std::vector<Operator> old_operators;

@@ -1,7 +1,6 @@
 #include "harness/measure/trial.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -9,23 +8,6 @@
 #include "harness/records/anchor.h"
 
 namespace nightbench {
-namespace {
-
-std::string DescribeFailedChecks(const Accuracy& accuracy) {
-  std::vector<std::string> failed;
-  for (const Check& check : accuracy.checks) {
-    if (check.passed) continue;
-    std::string text = check.name + ": ";
-    text += check.error ? fmt::format("error {:.3g}", *check.error) : "the output is not finite";
-    if (check.reference_error)
-      text += fmt::format(", reference error {:.3g}", *check.reference_error);
-    if (check.limit) text += fmt::format(", limit {:.3g}", *check.limit);
-    failed.push_back(text);
-  }
-  return failed.empty() ? "the worker's check failed" : fmt::to_string(fmt::join(failed, "; "));
-}
-
-}  // namespace
 
 Trial::Trial(const Bench& bench, Job job, Past past)
     : bench_(bench),
@@ -60,7 +42,8 @@ PairSeries* Trial::NextToScreen() {
   if (wants_speedup && (baseline_ || speedup_pairs_ > 1)) return &*speedup_;
   if (repeat_ && repeat_->kept().empty()) return &*repeat_;
   for (Duel* duel : rivals_->Duels()) {
-    if (InBudget() ? duel->NeedsScreening() : duel->screen.kept().empty()) return &duel->screen;
+    if (HasTimeFor(*duel) ? duel->NeedsScreening() : duel->screen.kept().empty())
+      return &duel->screen;
   }
   // Without a baseline, a worker runs alone only if no other pair has timed the build.
   return Figures(Metric::kLatency).empty() ? &*speedup_ : nullptr;
@@ -82,9 +65,9 @@ bool Trial::Screen() {
 
 bool Trial::Confirm(double error_level) {
   if (Screen()) return true;  // An old build that withdraws takes its pairs with it.
-  if (row_.status != Status::kPass || !InBudget()) return false;
+  if (row_.status != Status::kPass) return false;
   for (Duel* duel : rivals_->Duels()) {
-    if (!duel->NeedsConfirming(error_level)) continue;
+    if (!HasTimeFor(*duel) || !duel->NeedsConfirming(error_level)) continue;
     Step("confirming", [&] { duel->confirm.Extend(); });
     return true;
   }
@@ -118,7 +101,9 @@ std::unique_ptr<Runner> Trial::Enter(std::optional<Contender>& contender, const 
 }
 
 void Trial::Prepare() {
-  Examine(*Enter(subject_, job_.task.subject, job_.build, ""));
+  std::unique_ptr<Runner> runner = Enter(subject_, job_.task.subject, job_.build, "");
+  Examine(bench_, *subject_, *runner, row_);
+  runner.reset();
   if (job_.baseline) {
     Case same_sizes = row_.executed;
     same_sizes.backend = job_.task.baseline;
@@ -146,38 +131,6 @@ void Trial::Prepare() {
     rivals_->Challenge(item.metric, item.change.against);
     rechecked_.push_back(open);
   }
-}
-
-void Trial::Examine(Runner& runner) {
-  const Loaded& loaded = subject_->first_load();
-  row_.executed = loaded.executed;
-  row_.parameters = loaded.parameters;
-  row_.gflop = loaded.gflop;
-  row_.bf16 = loaded.bf16;
-  row_.workload = loaded.workload;
-  const Binding binding = runner.ReadBinding();
-  row_.cpus = binding.cpus;
-  row_.memory_bound = binding.memory_bound;
-  std::ranges::copy(binding.problems, std::back_inserter(row_.notes));
-
-  if (!bench_.save_outputs.empty()) runner.SaveOutputs(bench_.save_outputs);
-  Inspection inspection = Inspect(bench_, *subject_, runner);
-  row_.accuracy = inspection.accuracy;
-  if (bench_.profile) row_.operators = std::move(inspection.operators);
-  if (row_.accuracy && !row_.accuracy->passed) {
-    throw CaseFailure(Status::kFailAccuracy, DescribeFailedChecks(*row_.accuracy));
-  }
-
-  const bool dynamic = row_.executed.shape == "dynamic";
-  if (!row_.accuracy) {
-    row_.notes.emplace_back(dynamic ? "accuracy was not checked, and only one size ran"
-                                    : "accuracy was not checked");
-  } else if (dynamic && row_.accuracy->compiles > 1) {
-    row_.notes.push_back(
-        fmt::format("other sizes made it compile {} times", *row_.accuracy->compiles));
-  }
-  if (bench_.profile && row_.operators.empty())
-    row_.notes.emplace_back("the worker cannot profile");
 }
 
 // Screening against the prior night decides what else is worth its time.

@@ -28,11 +28,11 @@ class Trial {
   PairSeries* NextToScreen();
   void Step(const char* activity, const std::function<void()>& step);
   bool InBudget() const { return row_.elapsed_s < job_.task.budget_s; }
+  bool HasTimeFor(const Duel& duel) const { return InBudget() || duel.IsGlaring(); }
 
   void Prepare();
   std::unique_ptr<Runner> Enter(std::optional<Contender>& contender, const Case& subject,
                                 const Build& build, const std::string& role);
-  void Examine(Runner& runner);
   void FollowUp();
   bool BaselineIsSuspect(const Change& stored);
   bool AnchorIsDue(Metric metric, const Anchor& anchor, const Change& tonight);

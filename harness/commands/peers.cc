@@ -1,0 +1,147 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "harness/base/text.h"
+#include "harness/commands/shared.h"
+#include "harness/measure/race.h"
+#include "harness/records/json.h"
+#include "harness/records/outcome.h"
+#include "harness/report/data.h"
+#include "harness/report/table.h"
+#include "harness/report/text.h"
+#include "harness/statistics/summary.h"
+
+namespace nightbench {
+namespace {
+
+constexpr int kPairsForAnInterval = 5;
+
+std::vector<Job> JobsFrom(const Arguments& arguments, Planner& planner) {
+  if (!arguments.Has("MODEL")) {
+    if (!arguments.Has("--config")) throw UsageError("name a model, or a config with --config");
+    return planner.PlanSuite().jobs;
+  }
+  if (arguments.All("MODEL").size() > 1) throw UsageError("several models need a config");
+  Request request = RequestFrom(arguments);
+  request.against = "none";
+  request.task.placement.threads = ThreadsFrom(arguments);
+  return {planner.Plan(request)};
+}
+
+std::map<std::string, Build> PeersOf(const Job& job, const Arguments& arguments,
+                                     const Config& config, const Planner& planner) {
+  std::vector<std::string> names;
+  if (const std::optional<std::string> list = arguments.Text("--against")) {
+    for (const std::string_view name : Split(*list, ',')) names.emplace_back(Trim(name));
+  } else {
+    for (const auto& [name, backend] : config.backends) {
+      if (backend.runtime == Runtime::kPython) names.push_back(name);
+    }
+  }
+  std::map<std::string, Build> peers;
+  const Case& subject = job.task.subject;
+  for (const std::string& name : names) {
+    if (name == subject.backend || (IsOnnxFile(subject.model) && name.starts_with("torch-")))
+      continue;
+    peers[name] = planner.BuildOf(name, config.build);
+  }
+  return peers;
+}
+
+class Standings {
+ public:
+  void Add(const Race& race, double peak_gflops) {
+    const Row& row = outcome_.rows.emplace_back(race.row);
+    std::optional<double> share;
+    if (row.gflop && row.latency_ms) share = 1e3 * *row.gflop / *row.latency_ms / peak_gflops;
+    if (row.speedup) log_speedups_.push_back(std::log(*row.speedup));
+
+    nlohmann::json& entry = rows_.emplace_back(row);
+    entry["peak_gflops"] = peak_gflops;
+    entry["share_of_peak"] = share ? nlohmann::json(*share) : nlohmann::json();
+    entry["peers"] = nlohmann::json::array();
+    std::vector<std::string> others;
+    for (const Race::Peer& peer : race.peers) {
+      entry["peers"].push_back({{"backend", peer.backend},
+                                {"latency_ms", peer.latency_ms},
+                                {"speedup", peer.speedup},
+                                {"compile_s", peer.compile_s.value_or(0)},
+                                {"peak_rss_mb", peer.peak_rss_mb},
+                                {"pairs", peer.pairs},
+                                {"versions", peer.versions}});
+      if (peer.backend != row.task.baseline)
+        others.push_back(fmt::format("{} {:.2f}x", peer.backend, peer.speedup));
+    }
+    const auto& interval = row.speedup_interval;
+    table_.Add(
+        {Printable(row.key), row.status == Status::kPass ? "" : Name(row.status),
+         FormatNumber(row.latency_ms), row.speedup ? Printable(row.task.baseline) : "",
+         FormatNumber(row.baseline_ms), FormatNumber(row.speedup, "x"),
+         interval ? fmt::format("{:.2f} to {:.2f}", interval->front(), interval->back()) : "",
+         share ? fmt::format("{:.0f}%", 100 * *share) : "",
+         Printable(fmt::to_string(fmt::join(others, ", ")))});
+  }
+
+  ExitStatus Print(const Arguments& arguments) const {
+    nlohmann::json document{{"rows", rows_}, {"geomean", nullptr}};
+    std::string text = table_.Format();
+    if (log_speedups_.size() > 1) {
+      const double geomean = std::exp(Mean(log_speedups_));
+      document["geomean"] = geomean;
+      text += fmt::format("\nGeomean over {} cases: {:.2f}x\n", log_speedups_.size(), geomean);
+    }
+    arguments.Print(document, text + FormatNotes(outcome_.rows));
+    return ExitStatusOf(outcome_);
+  }
+
+ private:
+  Outcome outcome_;
+  std::vector<double> log_speedups_;
+  nlohmann::json rows_ = nlohmann::json::array();
+  Table table_{{"case", "status", ">latency ms", "fastest peer", ">its ms", ">speedup",
+                ">95% interval", ">of FMA peak", "over the others"}};
+};
+
+ExitStatus Peers(const Arguments& arguments) {
+  const Config config = BuiltConfigFrom(arguments);
+  Planner planner(config);
+  const std::vector<Job> jobs = JobsFrom(arguments, planner);
+  PeersOf(jobs.front(), arguments, config, planner);  // A misspelt peer is refused before any wait.
+  if (arguments.Has("--dry-run")) {
+    arguments.Print(AsJson(jobs), FormatPlan(jobs));
+    return ExitStatus::kClean;
+  }
+  Scratch scratch("comparison with peers", jobs.size());
+  scratch.bench.check = !arguments.Has("--no-check");
+  scratch.bench.speedup_pairs =
+      arguments.Count("--pairs", kMaxSpeedupPairs).value_or(kPairsForAnInterval);
+  scratch.bench.rounds = arguments.Count("--repeat", kMaxRounds);
+  Standings standings;
+  for (const Job& job : jobs) {
+    const Race race = RunRace(scratch.bench, job, PeersOf(job, arguments, config, planner));
+    standings.Add(race, MeasurePeakGflops(job.placement));
+    scratch.progress.Advance();
+  }
+  return standings.Print(arguments);
+}
+
+}  // namespace
+
+Subcommand PeersSubcommand() {
+  return {"peers", "Time cases against every installed runtime, and name the fastest",
+          "peers resnet50 --batch 1 --threads 1",
+          CaseOptions({{"MODEL", "", "A built-in model or a .onnx file; else the config's cases",
+                        false, "", true},
+                       kThreadsOption,
+                       {"--against", "BACKEND,...", "The peers; all Python backends by default"},
+                       {"--pairs", "N", "With the fastest peer (5); 4 or more give an interval"},
+                       {"--repeat", "N", "Rounds in a pair, in place of --pair-time"},
+                       kNoCheckOption,
+                       kDryRunOption}),
+          Peers};
+}
+
+}  // namespace nightbench

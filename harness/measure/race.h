@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "harness/measure/bench.h"
+
+namespace nightbench {
+
+// One case against several other runtimes.
+struct Race {
+  struct Peer {
+    std::string backend;
+    std::map<std::string, std::string> versions;
+    double latency_ms = 0;
+    double speedup = 0;  // Of the subject over this peer, from their own pairs.
+    std::optional<double> compile_s;
+    double peak_rss_mb = 0;
+    int pairs = 0;
+  };
+
+  Row row;                  // Its baseline is the fastest peer. Its notes say who could not run.
+  std::vector<Peer> peers;  // Those that ran, fastest first.
+};
+
+// Every peer gets one pair. Whichever is fastest so far gets the next, until it has the bench's
+// `speedup_pairs` or the task's budget is spent.
+Race RunRace(const Bench& bench, const Job& job, const std::map<std::string, Build>& peers);
+
+// The GFLOP/s that these CPUs' FMA units give now, as the installed native worker measures them.
+double MeasurePeakGflops(const Placement& placement);
+
+}  // namespace nightbench

@@ -1,0 +1,62 @@
+// `nightbench peers`, with real processes of the fake worker.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "tests/harness/program.h"
+
+namespace nightbench {
+namespace {
+
+using testing::ContainsRegex;
+using testing::HasSubstr;
+
+class Peers : public Commands {
+ protected:
+  Peers() {
+    for (const auto& [name, ms] : {std::pair("slow", 1500), std::pair("quick", 750)}) {
+      config["backends"][name] = config["backends"]["mine"];
+      config["backends"][name]["env"]["FAKE_MS"] = ms;
+    }
+    config["backends"]["absent"]["worker"] = {"/bin/false"};
+  }
+};
+
+TEST_F(Peers, TheFastestGetsThePairsAndOneThatCannotRunIsNamed) {
+  const Result result = Run("peers --config c.json --against slow,absent,quick --json");
+  ASSERT_EQ(result.status, 0) << result.errors;
+  const json row = result.Row();
+  EXPECT_NEAR(row["speedup"], 1.5, 1e-9);
+  EXPECT_LT(row["speedup_interval"][0], 1.5);
+  EXPECT_GT(row["speedup_interval"][1], 1.5);
+  ASSERT_EQ(row["peers"].size(), 2);
+  EXPECT_EQ(row["peers"][0]["backend"], "quick");
+  EXPECT_EQ(row["peers"][0]["pairs"], 5);
+  EXPECT_EQ(row["peers"][1]["pairs"], 1);
+  EXPECT_NEAR(row["peers"][1]["speedup"], 3, 1e-9);
+  EXPECT_NEAR(row["share_of_peak"].get<double>() * row["peak_gflops"].get<double>(),
+              row["gflop"].get<double>() / 0.5, 1e-9);
+  EXPECT_THAT(row["notes"].dump(), HasSubstr("absent did not run"));
+}
+
+TEST_F(Peers, OneModelGivesALineOfTheTable) {
+  EXPECT_THAT(Run("peers convnet --config c.json --threads 1 --against slow,quick").output,
+              ContainsRegex("500 +quick +750 +1.50x +1.4. to 1.5. .* slow 3.00x"));
+}
+
+TEST_F(Peers, NoRatioIsGivenWithoutAPeerOrForAWrongAnswer) {
+  const Result alone = Run("peers --config c.json --against absent --json");
+  EXPECT_EQ(alone.status, 3);
+  EXPECT_EQ(alone.Row()["speedup"], nullptr);
+
+  Cases(R"([{"models": ["wrong"], "backend": "mine", "threads": 1}])");
+  const Result wrong = Run("peers --config c.json --against quick --json");
+  EXPECT_EQ(wrong.status, 1);
+  EXPECT_EQ(wrong.Row()["status"], "fail_accuracy");
+  EXPECT_EQ(wrong.Row()["speedup"], nullptr);
+
+  EXPECT_THAT(Run("peers --config c.json --against quik").errors, HasSubstr("'quick'"));
+}
+
+}  // namespace
+}  // namespace nightbench
