@@ -29,6 +29,7 @@ struct Schedule {
   int dropped = 0;  // Calls at the start of each block.
   int kept = 1;
   int rounds = 0;
+  bool may_skip_third = false;  // Two rounds already take the time that the pair was to have.
 };
 
 int CallsIn(double seconds, double call_s) {
@@ -61,23 +62,51 @@ Schedule Plan(const std::vector<double>& call_s, double seconds) {
   const double round_s = (schedule.dropped + schedule.kept) * Mean(call_s) * call_s.size();
   schedule.rounds =
       static_cast<int>(std::clamp(std::round(seconds / round_s), kMinRounds, kMaxRounds));
+  schedule.may_skip_third = 2 * round_s >= seconds;
   return schedule;
 }
 
+void RunBlock(Lab& lab, Side& side, const Schedule& schedule) {
+  constexpr double kMostOutsideTheCall = 0.05;
+  Runner& runner = *side.worker.runner;
+  const Placement& placement = side.contender->launch().placement;
+  const Interference signals = lab.ReadSignals(placement);
+  const double start = lab.Now();
+  const std::vector<double> block = runner.Run(schedule.dropped + schedule.kept);
+  const double elapsed_s = lab.Now() - start;
+  const double steal_s = (lab.ReadSignals(placement) - signals).steal_s;
+  const WorkerUsage before = std::exchange(side.usage, runner.ReadUsage());
+
+  // A slow call seldom escapes the hypervisor, but all that was stolen then lies within it, and it
+  // lost at least the mean over its CPUs.
+  const double stolen_s = steal_s / std::max<size_t>(1, placement.cpus.size());
+  const bool within_the_call = block.size() == 1 && stolen_s < block[0] / 4 &&
+                               std::abs(elapsed_s / block[0] - 1) < kMostOutsideTheCall;
+  Sample& sample = *side.sample;
+  sample.rounds.emplace_back(block.begin() + schedule.dropped, block.end());
+  sample.stolen_s.push_back(within_the_call ? stolen_s : 0);
+  sample.waited_s.push_back(side.usage.waited_s - before.waited_s +
+                            (within_the_call ? 0 : steal_s));
+  sample.involuntary_switches += side.usage.involuntary_switches - before.involuntary_switches;
+}
+
 // Returns whether every side had its CPUs to itself.
-bool RunRound(std::span<Side> sides, const Schedule& schedule) {
+bool RunRound(Lab& lab, std::span<Side> sides, const Schedule& schedule) {
   bool undisturbed = true;
   for (Side& side : sides) {
-    Runner& runner = *side.worker.runner;
-    const std::vector<double> block = runner.Run(schedule.dropped + schedule.kept);
-    const WorkerUsage before = std::exchange(side.usage, runner.ReadUsage());
-    Sample& sample = *side.sample;
-    sample.rounds.emplace_back(block.begin() + schedule.dropped, block.end());
-    sample.waited_s.push_back(side.usage.waited_s - before.waited_s);
-    sample.involuntary_switches += side.usage.involuntary_switches - before.involuntary_switches;
-    undisturbed &= Undisturbed(sample, sample.rounds.size() - 1);
+    RunBlock(lab, side, schedule);
+    undisturbed &= Undisturbed(*side.sample, side.sample->rounds.size() - 1);
   }
   return undisturbed;
+}
+
+// The median of three lies between any two, so a third round could add little to two that agree.
+bool FirstRoundsAgree(std::span<const Side> sides) {
+  constexpr double kClose = 0.025;
+  const auto step = [](const Side& side) {
+    return std::log(CallSeconds(*side.sample, 1) / CallSeconds(*side.sample, 0));
+  };
+  return std::abs(step(sides[0]) - (sides.size() > 1 ? step(sides[1]) : 0)) < kClose;
 }
 
 // A coin decides who starts each odd round, and the other starts the next, so that neither a
@@ -90,7 +119,8 @@ void RunRounds(Lab& lab, std::span<Side> sides, const Schedule& schedule, double
   for (int round = 0; round < kMostRetries * schedule.rounds; ++round) {
     if (round >= schedule.rounds && (undisturbed >= schedule.rounds || lab.Now() >= until)) break;
     if (round % 2 == 1 || random() % 2 == 1) std::ranges::reverse(sides);
-    undisturbed += RunRound(sides, schedule);
+    undisturbed += RunRound(lab, sides, schedule);
+    if (schedule.may_skip_third && round == 1 && undisturbed == 2 && FirstRoundsAgree(sides)) break;
   }
 }
 
@@ -134,6 +164,7 @@ Pair TimePair(Lab& lab, Contender* a, Contender& b, double seconds, uint64_t see
       const std::vector<double> call_s = WarmUp(alive);
       if (!schedule) schedule = Plan(call_s, seconds * together / sides.size());
       if (rounds) schedule->rounds = *rounds;
+      if (rounds || pair.in_turn) schedule->may_skip_third = false;
     }
     const Interference before = lab.ReadSignals(placement);
     const double start = lab.Now();

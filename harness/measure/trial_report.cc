@@ -43,22 +43,17 @@ Row Trial::Finish(double error_level) {
 void Trial::ReportFigures() {
   row_.latency_ms = MedianOf(Figures(Metric::kLatency));
   row_.baseline_ms = MedianOf(Figures(Metric::kBaseline));
-  row_.speedup = MedianOf(Figures(Metric::kSpeedup));
   row_.compile_s = MedianOf(Figures(Metric::kCompile));
   if (!row_.compile_s) row_.compile_s = subject_->first_load().compile_s;
   row_.compile_phases = subject_->first_load().compile_phases;
   row_.peak_rss_mb = MedianOf(Figures(Metric::kMemory));
   if (baseline_) {
-    row_.baseline_compile_s = MedianOf(speedup_->Figures(&Pair::a, Metric::kCompile));
+    row_.baseline_compile_s = speedup_->MedianFigure(&Pair::a, Metric::kCompile);
     if (!row_.baseline_compile_s) row_.baseline_compile_s = baseline_->first_load().compile_s;
-    row_.baseline_peak_rss_mb = MedianOf(speedup_->Figures(&Pair::a, Metric::kMemory));
-    const auto [mean, half_width, pairs] =
-        EstimateChange(speedup_->LogRatios(Metric::kLatency), kScreenErrorLevel,
-                       BandsFor(Metric::kSpeedup, 1).min_deviation);
-    if (std::isfinite(std::exp(half_width - mean))) {
-      row_.speedup = std::exp(-mean);
-      row_.speedup_interval = {std::exp(-mean - half_width), std::exp(-mean + half_width)};
-    }
+    row_.baseline_peak_rss_mb = speedup_->MedianFigure(&Pair::a, Metric::kMemory);
+    const auto [speedup, interval] = speedup_->Speedup();
+    row_.speedup = speedup;
+    row_.speedup_interval = interval;
   }
 
   int dropped = 0;
@@ -132,8 +127,10 @@ void Trial::ReportRepeat() {
 }
 
 std::optional<Change> Trial::MachineChange(const Change& paired) const {
-  if (!paired.against.value || paired.against.host != row_.host) return std::nullopt;
-  return CompareUnpaired(Metric::kLatency, paired.against, paired.old_value, past_.series);
+  const Reference& stored = paired.against;
+  if (!stored.value || stored.host != row_.host || stored.workload != row_.workload)
+    return std::nullopt;
+  return CompareUnpaired(Metric::kLatency, stored, paired.old_value, past_.series);
 }
 
 void Trial::ReportStability() {

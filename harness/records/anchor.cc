@@ -35,7 +35,9 @@ void AdvanceAnchors(Row& row) {
     if (met && (met->verdict == Verdict::kFaster || met->verdict == Verdict::kNotComparable)) {
       Reanchor(row, metric);
     } else if (row.drift.contains(metric)) {
-      anchor = {anchor.reference, 0, 0};
+      // A loss that is still unsettled is looked at again.
+      const bool settled = met->verdict != Verdict::kInconclusive;
+      anchor = {anchor.reference, 0, settled ? 0 : OffsetOf(metric, *met)};
     } else {
       ++anchor.age;
       if (changed) anchor.offset += OffsetOf(metric, tonight);

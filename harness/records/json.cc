@@ -95,7 +95,7 @@ NIGHTBENCH_RECORD(Task, subject, baseline, placement, timeout_s, budget_s, pair_
 NIGHTBENCH_RECORD(Program, revision, command, folder, environment, watched, archivable,
                   caches_compile, lists_modules, one_shot)
 NIGHTBENCH_RECORD(Build, id, program, fingerprint, files, versions)
-NIGHTBENCH_RECORD(Sample, rounds, waited_s, compile_s, peak_rss_mb, involuntary_switches)
+NIGHTBENCH_RECORD(Sample, rounds, waited_s, stolen_s, compile_s, peak_rss_mb, involuntary_switches)
 NIGHTBENCH_RECORD(Pair, a, b, steal_s, throttled_periods, disturbed, in_turn)
 NIGHTBENCH_RECORD(Reference, night, build, host, workload, value)
 

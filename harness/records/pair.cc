@@ -31,6 +31,10 @@ bool Undisturbed(const Sample& sample, size_t round) {
   return sample.waited_s.at(round) < kWakingS + kMostWaited * Mean(calls) * calls.size();
 }
 
+double CallSeconds(const Sample& sample, size_t round) {
+  return Median(sample.rounds.at(round)) - sample.stolen_s.at(round);
+}
+
 std::optional<double> Figure(const Sample& sample, Metric metric) {
   double figure = 0;
   if (metric == Metric::kCompile) {
@@ -38,8 +42,7 @@ std::optional<double> Figure(const Sample& sample, Metric metric) {
   } else if (metric == Metric::kMemory) {
     figure = sample.peak_rss_mb;
   } else if (!sample.rounds.empty()) {
-    figure =
-        1e3 * OverRounds({&sample}, [&](size_t round) { return Median(sample.rounds[round]); });
+    figure = 1e3 * OverRounds({&sample}, [&](size_t round) { return CallSeconds(sample, round); });
   }
   return figure > 0 ? std::optional(figure) : std::nullopt;
 }
@@ -52,7 +55,7 @@ std::optional<double> LogRatio(const Pair& pair, Metric metric) {
   }
   if (pair.a.rounds.empty()) return std::nullopt;
   return OverRounds({&pair.a, &pair.b}, [&](size_t round) {
-    return std::log(Median(pair.b.rounds.at(round)) / Median(pair.a.rounds[round]));
+    return std::log(CallSeconds(pair.b, round) / CallSeconds(pair.a, round));
   });
 }
 

@@ -10,7 +10,8 @@ namespace nightbench {
 // What one fresh worker gave.
 struct Sample {
   std::vector<std::vector<double>> rounds;  // The seconds of every call that counts, by round.
-  std::vector<double> waited_s;     // By round: how long other processes kept it off its CPUs.
+  std::vector<double> waited_s;     // By round: how long other processes or guests had its CPUs.
+  std::vector<double> stolen_s;     // By round: what the hypervisor took out of its one call.
   std::optional<double> compile_s;  // Only if the compile was cold.
   double peak_rss_mb = 0;
   long involuntary_switches = 0;
@@ -29,6 +30,9 @@ struct Pair {
 // Whether the kernel says that the worker had its CPUs to itself in this round. Figures come from
 // such rounds, if there are any.
 bool Undisturbed(const Sample& sample, size_t round);
+
+// The time for a call in this round, without what is known to be stolen.
+double CallSeconds(const Sample& sample, size_t round);
 
 // In the metric's unit: milliseconds a call, seconds of compiling or megabytes.
 std::optional<double> Figure(const Sample& sample, Metric metric);

@@ -37,17 +37,20 @@ Estimate EstimateChange(std::span<const double> samples, double error_level, dou
   return {Mean(samples), deviation * std::sqrt((count - 1.0) / count * rho / (1 - rho)), count};
 }
 
+double GlaringLoss(const Bands& bands) { return std::log1p(2 * bands.same); }
+
 Standing Judge(const Evidence& evidence, const Bands& bands, double error_level) {
   std::vector<double> all = evidence.screen;
   all.insert(all.end(), evidence.confirm.begin(), evidence.confirm.end());
   const size_t screened = evidence.screen.size();
 
-  for (size_t count = kScreenPairs; count <= all.size(); ++count) {
+  for (size_t count = std::min<size_t>(kScreenPairs, screened + 1); count <= all.size(); ++count) {
     if (count > screened) {
       const Judgement fresh =
           Decide(std::span(evidence.confirm).first(count - screened), bands, error_level);
       if (fresh.verdict != Verdict::kInconclusive) return {fresh, Stage::kDone};
     }
+    if (count < kScreenPairs) continue;
     // Clearing a figure raises no alarm, so it may use every pair at the screening level.
     const Judgement pooled = Decide(std::span(all).first(count), bands, kScreenErrorLevel);
     if (pooled.verdict == Verdict::kUnchanged) return {pooled, Stage::kDone};
@@ -58,7 +61,11 @@ Standing Judge(const Evidence& evidence, const Bands& bands, double error_level)
   if (!evidence.confirm.empty()) {
     return {open, evidence.confirm.size() < kMaxPairs ? Stage::kConfirm : Stage::kDone};
   }
-  if (screened < kScreenPairs) return {open, Stage::kScreen};
+  if (screened < kScreenPairs) {
+    // No number of further pairs would clear what is this far out.
+    const bool hopeless = screened >= 2 && std::ranges::min(all) > GlaringLoss(bands);
+    return {open, hopeless ? Stage::kConfirm : Stage::kScreen};
+  }
   if (std::abs(estimate.mean) > std::log1p(bands.change)) return {open, Stage::kConfirm};
   return {open, screened < kMaxPairs ? Stage::kScreen : Stage::kDone};
 }

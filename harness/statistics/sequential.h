@@ -32,6 +32,9 @@ struct Standing {
   Stage next = Stage::kScreen;  // The kind of pair that the figure needs now.
 };
 
+// A sample beyond this is twice what could count as unchanged.
+double GlaringLoss(const Bands& bands);
+
 // The first verdict that the evidence reached, or else its present interval. `error_level` is this
 // figure's share of the night's.
 Standing Judge(const Evidence& evidence, const Bands& bands, double error_level);

@@ -226,10 +226,20 @@ TEST_F(Nights, AcceptingInTheMiddleOfANightHoldsToo) {
   for (int night = 3; night < 12; ++night) ASSERT_THAT(Kinds(Run(night)), IsEmpty());
 }
 
-TEST_F(Nights, ALossThatRanOutOfTimeIsCaughtThoughTheBuildThenRests) {
+TEST_F(Nights, APlainLossIsConfirmedWhateverTheBudget) {
   Latencies({1, 1.08});
+  budget_s = 1;
+  Run(0);
+  const Outcome outcome = Run(1);
+  ASSERT_THAT(Kinds(outcome), ElementsAre("regression"));
+  EXPECT_EQ(outcome.findings[0].items.size(), rows);
+}
+
+TEST_F(Nights, ALossThatRanOutOfTimeIsCaughtThoughTheBuildThenRests) {
+  Latencies({1, 1.04});
   Run(0);
   budget_s = 30;
+  EXPECT_THAT(Kinds(Run(1)), IsEmpty());
   EXPECT_THAT(Kinds(Run(1)), IsEmpty());
   budget_s = 1e4;
   EXPECT_THAT(Kinds(Run(1)), ElementsAre("drift"));
@@ -288,6 +298,25 @@ TEST_F(Nights, RoundsThatAnotherProcessCutIntoAreSetAside) {
   for (const Row& row : Run(1).rows) {
     EXPECT_EQ(Headline(row)->verdict, Verdict::kSlower);
     EXPECT_NEAR(*row.latency_ms, 10.3, 0.1);
+  }
+}
+
+TEST_F(Nights, SoAreRoundsThatTheHypervisorCutInto) {
+  lab.behaviour = [](int, const Case&) {
+    return Behaviour{.latency_s = 0.01, .preempted = 0.6, .by_a_guest = true};
+  };
+  Run(0);
+  for (const Row& row : Run(1).rows) EXPECT_NEAR(*row.latency_ms, 10, 0.1);
+}
+
+TEST_F(Nights, WhatWasStolenFromASlowCallIsTakenOffIt) {
+  lab.behaviour = [](int, const Case&) {
+    return Behaviour{.latency_s = 2, .preempted = 1, .most_delay = 0.2, .by_a_guest = true};
+  };
+  Run(0);
+  for (const Row& row : Run(1).rows) {
+    EXPECT_NEAR(*row.latency_ms, 2000, 20);
+    EXPECT_EQ(Headline(row)->verdict, Verdict::kUnchanged);
   }
 }
 

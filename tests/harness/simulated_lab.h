@@ -15,8 +15,10 @@ struct Behaviour {
   double latency_s = 0.5;
   double compile_s = 2;
   double memory_mb = 500;
-  double noise = 0.01;   // The deviation of ln(latency) between pairs.
-  double preempted = 0;  // The share of requests that another process cuts into.
+  double noise = 0.01;      // The deviation of ln(latency) between pairs.
+  double preempted = 0;     // The share of requests that another process cuts into.
+  double most_delay = 1;    // As a share of the call.
+  bool by_a_guest = false;  // That time shows as steal, not as waiting.
   bool crashes = false;
   std::string workload = "seeded";
 };
@@ -51,7 +53,9 @@ class SimulatedLab : public Lab {
   double Now() override { return clock_; }
   HostRecord DescribeHost() override { return {host, {{"kernel", host}}}; }
   std::map<std::string, double> Probe(const Placement&) override { return {{"fma", host_factor}}; }
-  Interference ReadSignals(const Placement&) override { return {0, 0, periods_ += throttled}; }
+  Interference ReadSignals(const Placement&) override {
+    return {steal_s_, 0, periods_ += throttled};
+  }
   double FreeMemoryMb() override { return free_memory_mb; }
 
  private:
@@ -78,8 +82,9 @@ class SimulatedLab : public Lab {
     std::vector<double> Run(int calls) override {
       if (does_.crashes) throw CaseFailure(Status::kFailToRun, "it crashed", role_);
       const bool preempted = does_.preempted > 0 && lab_.random_() % 100 < 100 * does_.preempted;
-      const double waited_s = preempted ? does_.latency_s * (lab_.random_() % 100) / 100 : 0;
-      waited_s_ += calls * waited_s;
+      const double waited_s =
+          preempted ? does_.most_delay * does_.latency_s * (lab_.random_() % 100) / 100 : 0;
+      (does_.by_a_guest ? lab_.steal_s_ : waited_s_) += calls * waited_s;
       lab_.clock_ += calls * (does_.latency_s + waited_s);
       return std::vector(calls, does_.latency_s + waited_s);
     }
@@ -105,6 +110,7 @@ class SimulatedLab : public Lab {
   std::mt19937_64 random_{1};  // NOLINT(bugprone-random-generator-seed): tests must repeat.
   std::normal_distribution<double> normal_;
   double clock_ = 0;
+  double steal_s_ = 0;
   long periods_ = 0;
   int alive_ = 0;
 };
