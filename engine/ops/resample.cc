@@ -199,7 +199,9 @@ ResizedAxis ResizedAxisOf(const Node& node, const Shape& image, const Shape& out
                       {}};
   // Dividing last keeps a position that falls on a pixel, or between two, exactly there.
   const auto unscaled = [&](double x) {
-    return node.has(kSizes) ? x * in / out : x / ScaleOf(node, axis);
+    if (node.has(kSizes)) return x * in / out;
+    // Runtimes divide in float32, where 3 / 0.6 is 5. In double it would pick the pixel before.
+    return rule.taps == 1 ? static_cast<float>(x) / ScaleOf(node, axis) : x / ScaleOf(node, axis);
   };
   for (int64_t x = 0; x < out; ++x) {
     double at = unscaled(x + 0.5) - 0.5;

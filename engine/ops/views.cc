@@ -159,7 +159,10 @@ struct Cut {
 Dim ClampPosition(const Dim& position, const Dim& size, int64_t low) {
   // Exporters spell "to the end" as a huge number, which must not enter the arithmetic.
   constexpr int64_t kHuge = std::numeric_limits<int32_t>::max();
-  if (!position.is_constant()) return Min(position, size + low);
+  if (!position.is_constant()) {
+    const bool from_end = IsLess(position, 0) == 1;
+    return from_end ? size - Min(0 - position, size - low) : Min(position, size + low);
+  }
   const int64_t value = position.value();
   if (value >= kHuge) return size + low;
   if (value <= -kHuge) return low;

@@ -130,6 +130,33 @@ TEST_F(Onnx, KeepsTheMeaningOfAnOlderOpset) {
   EXPECT_THAT(ErrorOf(Save(graph, 99)), HasSubstr("opset 99 is newer"));
 }
 
+TEST_F(Onnx, ResizesToTheNearestPixelAsRuntimesDo) {
+  const std::string path = Save(R"((float[1, 1, 1, 10] x) => (float[1, 1, 1, 6] y)
+    <float[4] scales = {1, 1, 1, 0.6}> {
+      y = Resize<mode = "nearest", nearest_mode = "floor", coordinate_transformation_mode = "asymmetric">(x, "", scales)
+    })");
+  const std::vector<float> ramp = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9};
+  EXPECT_THAT(Compute(path, {{"x", Tensor::Of({1, 1, 1, 10}, ramp)}}),
+              ElementsAre(0, 1, 3, 5, 6, 8));
+}
+
+TEST_F(Onnx, CountsASymbolicPositionFromTheEndAndAcceptsMaskedLogits) {
+  const std::string path = Save(R"((float[n, tokens] x) => (float[n, tokens] y)
+    <int64[1] end = {1000000}, int64[1] length = {600}, float floor = {-1}, float zero = {0}> {
+      table = ConstantOfShape<value = float[1] {2}>(length)
+      count = Shape<start = 1>(x)
+      start = Neg(count)
+      tail = Slice(table, start, end)
+      sum = Add(x, tail)
+      masked = Div(floor, zero)
+      hidden = Less(x, zero)
+      y = Where(hidden, masked, sum)
+    })");
+  const json subject{{"model", path}, {"shape", "dynamic"}};
+  const auto replies = AskWorker({{{"op", "load"}, {"case", subject}}, {{"op", "check"}}});
+  EXPECT_EQ(replies[1]["passed"], true) << replies[0] << replies[1];
+}
+
 TEST_F(Onnx, ChoosesSizesAndRanges) {
   const json plain = Ask("describe", Save(kPooler))["feeds"];
   EXPECT_EQ(plain[0]["shapes"], json({{1, 128}, {2, 7}, {3, 37}}));

@@ -3,14 +3,17 @@
 import contextlib
 import copy
 import math
+from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from nightbench_worker.backends.runner import Runner
 from nightbench_worker.backends.torch_eager import Eager
 from nightbench_worker.models.model import Comparand, Inputs, Outputs, Size
 from nightbench_worker.protocol import Message, RequestError
-from nightbench_worker.verdicts import AMP_CAP, FP32_LIMIT, verdict
+from nightbench_worker.verdicts import AMP_CAP, FP32_LIMIT, verdict, worst_error
 from nightbench_worker.workload import Workload
 
 _AMP_FACTOR = 3
@@ -79,7 +82,7 @@ def _against_eager(workload: Workload, runner: Runner, inputs: Inputs) -> list[M
         if buckets:
             reference = model.reference(workload.module, inputs, outputs)
         baseline = _worst_error(outputs, reference)
-    limit = AMP_CAP if baseline is None else min(_AMP_FACTOR * baseline, AMP_CAP)
+    limit = AMP_CAP if baseline is None else min(max(_AMP_FACTOR * baseline, FP32_LIMIT), AMP_CAP)
     return [{**verdict(name, error, limit), "reference_error": baseline}, *buckets]
 
 
@@ -91,17 +94,7 @@ def _buckets(name: str, reference: Comparand, limit: float) -> list[Message]:
 
 
 def _worst_error(outputs: Outputs, reference: Comparand) -> float | None:
-    errors = [_error(outputs[name], x) for name, x in reference.outputs.items()]
-    return None if None in errors else max(filter(None, errors), default=0.0)
+    def array(x: torch.Tensor) -> NDArray[Any]:
+        return np.asarray(x.float() if x.dtype == torch.bfloat16 else x)
 
-
-def _error(output: torch.Tensor, reference: torch.Tensor) -> float | None:
-    """RMSE over the reference's RMS, or None if that is not a number."""
-    if output.shape != reference.shape:
-        return None
-    output, reference = torch.atleast_1d(output, reference)
-    # Sample by sample, since a batch of logits in fp64 takes gigabytes.
-    pairs = zip(output, reference, strict=True)
-    wrong = sum(float((ours.double() - theirs).square().sum()) for ours, theirs in pairs)
-    scale = sum(float(theirs.double().square().sum()) for theirs in reference)
-    return math.sqrt(wrong / scale) if scale > 0 and math.isfinite(wrong / scale) else None
+    return worst_error((array(outputs[name]), array(x)) for name, x in reference.outputs.items())

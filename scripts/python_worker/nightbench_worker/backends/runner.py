@@ -9,7 +9,7 @@ from nightbench_worker.models.model import Inputs
 
 
 class Runner(ABC):
-    compile_s = 0.0
+    compile_s: float | None = None
     compiles = 0
 
     @abstractmethod

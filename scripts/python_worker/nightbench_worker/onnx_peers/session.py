@@ -131,7 +131,8 @@ class Session:
         limit = verdicts.AMP_CAP if case.precision == "amp" else verdicts.FP32_LIMIT
         checks = []
         for inputs in runs:
-            error = _error(self._runtime.bind(inputs)(), reference.bind(inputs)())
+            outputs, wanted = self._runtime.bind(inputs)(), reference.bind(inputs)()
+            error = verdicts.worst_error((outputs[name], x) for name, x in wanted.items())
             size = {f"{n}_{i}": s for n, x in inputs.items() for i, s in enumerate(x.shape)}
             name = f"{case.backend} against unoptimised ONNX Runtime"
             checks.append({"size": size, **verdicts.verdict(name, error, limit)})
@@ -172,14 +173,3 @@ class Session:
             unpacked = models.find(self._case.model).unpack(torch.from_numpy(outputs["output"]))
             outputs = {name: x.numpy() for name, x in unpacked.items()}
         save_file({name: np.array(x, order="C") for name, x in outputs.items()}, path)
-
-
-def _error(outputs: Arrays, references: Arrays) -> float | None:
-    """The worst output's RMSE over the reference's RMS, or None if that is not a number."""
-    errors = []
-    for name, reference in references.items():
-        if outputs[name].shape != reference.shape:
-            return None
-        wrong = np.linalg.norm(np.subtract(outputs[name], reference, dtype=np.float64))
-        errors.append(wrong and wrong / np.linalg.norm(reference.astype(np.float64)))
-    return float(max(errors)) if np.isfinite(errors).all() else None
