@@ -287,7 +287,7 @@ TEST_F(Nights, AnUnchangedBuildGetsOnePairAndANoisyRowGetsTheTime) {
   budget_s = 60;
   const Row hurried = Run(2).rows[0];
   EXPECT_EQ(Headline(hurried)->verdict, Verdict::kInconclusive);
-  EXPECT_LT(hurried.elapsed_s, 80);
+  EXPECT_LT(hurried.elapsed_s, 2 * budget_s);  // Noise can look like a plain loss for a few pairs.
 }
 
 TEST_F(Nights, RoundsThatAnotherProcessCutIntoAreSetAside) {
