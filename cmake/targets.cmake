@@ -26,3 +26,21 @@ function(nightbench_test target)
   gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST
     PROPERTIES TIMEOUT 240 ENVIRONMENT "RC_PARAMS=seed=1")
 endfunction()
+
+# Compiles text files into the target, as `name`: a map from file name to contents, which `header`
+# declares. A program then always has the very files that it was written for.
+function(nightbench_embed target name header)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+  set(entries "")
+  foreach(path IN LISTS ARGN)
+    cmake_path(GET path FILENAME file)
+    file(READ "${path}" text)
+    string(APPEND entries "{\"${file}\", R\"embedded(${text})embedded\"},\n")
+  endforeach()
+  set(source "${CMAKE_CURRENT_BINARY_DIR}/${name}.cc")
+  file(CONFIGURE OUTPUT "${source}" @ONLY CONTENT [[
+#include "@header@"
+const std::map<std::string_view, std::string_view> nightbench::@name@ = {@entries@};
+]])
+  target_sources(${target} PRIVATE "${source}")
+endfunction()

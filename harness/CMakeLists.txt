@@ -13,9 +13,11 @@ pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.9)
 # would inherit.
 nightbench_sources(sources "${CMAKE_CURRENT_SOURCE_DIR}")
 list(FILTER sources EXCLUDE REGEX "/harness/main\\.cc$")
-include(report/templates/embed.cmake)
-add_library(harness STATIC ${sources} ${embedded_templates})
+add_library(harness STATIC ${sources})
 nightbench_product(harness)
+file(GLOB templates CONFIGURE_DEPENDS report/templates/*)
+nightbench_embed(harness kEmbeddedFiles harness/base/embedded.h ${templates}
+  "${PROJECT_SOURCE_DIR}/scripts/python_worker/nightbench_worker/backends.json")
 target_link_libraries(harness
   PUBLIC fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json SQLiteCpp Threads::Threads
   PRIVATE CLI11::CLI11 pantor::inja indicators::indicators PkgConfig::hwloc PkgConfig::xxhash)
@@ -27,17 +29,10 @@ target_precompile_headers(harness PRIVATE
 target_compile_options(harness PRIVATE -O1)
 set_source_files_properties(host/probes.cc PROPERTIES
   COMPILE_OPTIONS "-O2;-ffp-contract=fast" SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(commands/command_line.cc PROPERTIES
+  COMPILE_DEFINITIONS NIGHTBENCH_VERSION="${PROJECT_VERSION}")
 
-# The build tree has the layout of an installation: bin/ beside share/nightbench/.
-file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/nightbench")
-file(CREATE_LINK "${PROJECT_SOURCE_DIR}/scripts/python_worker"
-  "${PROJECT_BINARY_DIR}/share/nightbench/python_worker" SYMBOLIC)
-
-file(GLOB main CONFIGURE_DEPENDS main.cc)
-if(main)
-  add_executable(nightbench ${main})
-  nightbench_product(nightbench)
-  target_compile_options(nightbench PRIVATE -O1)
-  target_compile_definitions(nightbench PRIVATE NIGHTBENCH_VERSION="${PROJECT_VERSION}")
-  target_link_libraries(nightbench PRIVATE harness CLI11::CLI11)
-endif()
+add_executable(nightbench main.cc)
+nightbench_product(nightbench)
+target_compile_options(nightbench PRIVATE -O1)
+target_link_libraries(nightbench PRIVATE harness)

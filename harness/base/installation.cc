@@ -11,8 +11,8 @@ fs::path ProgramPath() {
 
 fs::path NativeWorkerPath() { return ProgramPath().replace_filename("nightbench-worker"); }
 
-fs::path PythonWorkerPath() {
-  return fs::weakly_canonical(ProgramPath().parent_path() / "../share/nightbench/python_worker");
-}
+fs::path SharedFolder() { return ProgramPath().parent_path().parent_path() / "share/nightbench"; }
+
+fs::path PythonWorkerPath() { return fs::weakly_canonical(SharedFolder() / "python_worker"); }
 
 }  // namespace nightbench

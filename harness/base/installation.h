@@ -8,6 +8,7 @@ namespace nightbench {
 // programs in bin/, everything else in share/nightbench/.
 std::filesystem::path ProgramPath();
 std::filesystem::path NativeWorkerPath();
+std::filesystem::path SharedFolder();
 std::filesystem::path PythonWorkerPath();
 
 }  // namespace nightbench

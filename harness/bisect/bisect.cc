@@ -8,6 +8,7 @@
 
 #include "harness/base/hash.h"
 #include "harness/bisect/searches.h"
+#include "harness/findings/replay.h"
 #include "harness/records/json.h"
 
 namespace nightbench {
@@ -20,19 +21,13 @@ std::string RevisionOf(const History& history, const std::string& id) {
   return build ? build->program.revision : "";
 }
 
-std::optional<Row> RowOf(const History& history, const Night& night, const std::string& key) {
-  const std::vector<Row> rows = history.Rows(night);
-  const auto found = std::ranges::find(rows, key, &Row::key);
-  return found == rows.end() ? std::nullopt : std::optional(*found);
-}
-
 std::string LastPassingBuild(const History& history, const Night& before, const std::string& key) {
   constexpr int kNightsBack = 400;
-  for (const Night& night : history.LastNights(kNightsBack, before.suite)) {
-    const auto row = night.number < before.number ? RowOf(history, night, key) : std::nullopt;
-    if (row && row->status == Status::kPass) return row->build;
+  std::string build;
+  for (const Point& point : history.Points(before.suite, key, before.number - 1, kNightsBack)) {
+    if (point.status == Status::kPass) build = point.build;
   }
-  return "";
+  return build;
 }
 
 }  // namespace
@@ -85,20 +80,13 @@ Bisection BisectResumably(const Bench& bench, const fs::path& results, const Lin
   return result;
 }
 
-bool CanBisect(const Finding& finding) {
-  return IsLoss(finding.kind) || finding.kind == Kind::kFailure ||
-         finding.kind == Kind::kImprovement;
-}
-
 Inquiry InquireInto(const History& history, const Finding& finding) {
-  const auto worst = std::ranges::find(finding.items, false, &Item::fixed);
-  const Item& item = worst == finding.items.end() ? finding.items.front() : *worst;
+  const Item& item = WorstItem(finding);
   const Night night = history.FindNight(finding.opened).value();
 
   Inquiry inquiry;
-  Task& task = inquiry.job.task = RowOf(history, night, item.key).value().task;
-  task.placement.threads = task.subject.threads;
-  inquiry.job.placement = PlanPlacement(ReadTopology(), task.placement);
+  inquiry.job = JobOf(FindRow(history, night, item.key).value());
+  Task& task = inquiry.job.task;
   inquiry.bad = RevisionOf(history, item.build);
   if (finding.kind == Kind::kFailure) {
     inquiry.good = RevisionOf(history, LastPassingBuild(history, night, item.key));

@@ -33,7 +33,6 @@ struct Inquiry {
   std::string bad;
 };
 
-bool CanBisect(const Finding& finding);
 Inquiry InquireInto(const History& history, const Finding& finding);
 
 // Stores the result with the finding, and with the night's copy of it.

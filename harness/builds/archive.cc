@@ -5,7 +5,9 @@
 
 #include <random>
 
+#include <algorithm>
 #include "harness/base/error.h"
+#include "harness/base/hash.h"
 #include "harness/builds/elf.h"
 #include "harness/builds/fingerprint.h"
 
@@ -17,6 +19,23 @@ namespace fs = std::filesystem;
 // Whatever is left under such a name by a crash goes with the next pruning.
 fs::path DraftOf(const fs::path& path) {
   return fmt::format("{}.{:08x}", path.string(), std::random_device()());
+}
+
+// The results folder may be one that the user keeps other things in, even under these folders.
+bool IsOurs(const fs::path& path) {
+  const std::string hash = path.stem(), draft = path.extension();
+  const auto is_hex = [](std::string_view text, size_t digits) {
+    return text.size() == digits && text.find_first_not_of("0123456789abcdef") == text.npos;
+  };
+  return is_hex(hash, HashText("").size()) && (draft.empty() || is_hex(draft.substr(1), 8));
+}
+
+bool HoldsOnlyLinks(const fs::path& folder) {
+  return fs::is_directory(folder) && std::ranges::all_of(fs::recursive_directory_iterator(folder),
+                                                         [](const fs::directory_entry& entry) {
+                                                           return entry.is_symlink() ||
+                                                                  entry.is_directory();
+                                                         });
 }
 
 // The hash of the file behind each name in a build's folder.
@@ -96,9 +115,9 @@ void Archive::KeepOnly(const std::set<std::string>& ids) const {
   if (!fs::exists(folder_ / "objects")) return;
   std::set<fs::path> used;
   for (const auto& home : fs::directory_iterator(folder_)) {
-    if (home.path().filename() == "objects") continue;
+    if (!IsOurs(home)) continue;
     if (!ids.contains(home.path().filename())) {
-      fs::remove_all(home);
+      if (HoldsOnlyLinks(home)) fs::remove_all(home);
       continue;
     }
     for (const auto& link : fs::recursive_directory_iterator(home)) {
@@ -106,7 +125,7 @@ void Archive::KeepOnly(const std::set<std::string>& ids) const {
     }
   }
   for (const auto& object : fs::directory_iterator(folder_ / "objects")) {
-    if (!used.contains(object.path().filename())) fs::remove(object);
+    if (IsOurs(object) && !used.contains(object.path().filename())) fs::remove(object);
   }
 }
 

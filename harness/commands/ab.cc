@@ -1,14 +1,16 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "harness/commands/build_argument.h"
-#include "harness/commands/shared.h"
+#include "harness/commands/arguments/build.h"
+#include "harness/commands/arguments/case.h"
+#include "harness/commands/arguments/config.h"
+#include "harness/commands/scratch.h"
 #include "harness/findings/compare.h"
 #include "harness/measure/measure.h"
 #include "harness/records/json.h"
 #include "harness/report/data.h"
-#include "harness/report/table.h"
-#include "harness/report/text.h"
+#include "harness/report/terminal/table.h"
+#include "harness/report/terminal/text.h"
 
 namespace nightbench {
 namespace {
@@ -30,24 +32,26 @@ std::string FormatDifferences(const Outcome& outcome) {
   const auto lists = [](const Finding& finding) {
     return !finding.explanation.differences.empty();
   };
+  const auto same = [](const auto& entry) { return entry.second.differences.empty(); };
+  if (!explanations.empty() && std::ranges::all_of(explanations, same))
+    return "\nBoth sides are the same build.\n";
   if (explanations.empty() || std::ranges::any_of(outcome.findings, lists)) return "";
   constexpr size_t kMostListed = 12;
   const std::vector<std::string>& lines = explanations.begin()->second.differences;
-  std::string text = lines.empty() ? "" : "\nThe builds differ in:\n";
+  std::string text = "\nThe builds differ in:\n";
   for (size_t i = 0; i < std::min(lines.size(), kMostListed); ++i)
     text += "    " + Printable(lines[i]) + "\n";
   return lines.size() > kMostListed ? text + "    and more, which --json lists\n" : text;
 }
 
 ExitStatus Ab(const Arguments& arguments) {
-  Config config = ConfigFrom(arguments);
-  config.results = ResultsFrom(arguments, config);
+  const Config config = ConfigFrom(arguments);
   const std::string new_text = arguments.Text("--new").value_or("current");
+  Request request = RequestFrom(arguments);
   Config planned = config;
-  const auto new_spec = SpecFromArgument("--new", new_text, config);
+  const auto new_spec = SpecFromArgument("--new", new_text, config, request.task.subject.backend);
   planned.build = new_spec.value_or(config.build);
   Planner planner(planned);
-  Request request = RequestFrom(arguments);
   request.against = "none";
   request.task.placement.threads = ThreadsFrom(arguments);
   Job job = planner.Plan(request);
@@ -70,16 +74,17 @@ ExitStatus Ab(const Arguments& arguments) {
 Subcommand AbSubcommand() {
   return {"ab", "Give a paired verdict on two builds, now",
           "ab rexnet_100 --batch 1 --threads 1 --old ../before/build --new current",
-          CaseOptions({kModelOption,
-                       {"--old", "BUILD",
-                        "A folder, a native worker, a build as JSON or a .json file, NAME=VALUE, "
-                        "git:REVISION, a night's id, or current",
-                        /*required=*/true},
-                       {"--new", "BUILD", "Likewise; current by default"},
-                       {"--metric", "NAME", "Judge only latency, compile or memory"},
-                       kThreadsOption,
-                       kResultsOption,
-                       kNoCheckOption}),
+          CaseOptions(
+              {kModelOption,
+               {"--old", "BUILD",
+                "A folder, a native worker or Python, a build as JSON or a .json file, NAME=VALUE, "
+                "git:REVISION, a night's id, or current",
+                /*required=*/true},
+               {"--new", "BUILD", "Likewise; current by default"},
+               {"--metric", "NAME", "Judge only latency, compile or memory"},
+               kThreadsOption,
+               kResultsOption,
+               kNoCheckOption}),
           Ab};
 }
 

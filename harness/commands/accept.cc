@@ -2,10 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "harness/commands/shared.h"
+#include "harness/commands/arguments/config.h"
 #include "harness/findings/ledger.h"
 #include "harness/records/json.h"
-#include "harness/report/table.h"
+#include "harness/report/terminal/table.h"
 
 namespace nightbench {
 namespace {
@@ -27,7 +27,8 @@ Subcommand AcceptSubcommand() {
           "accept F3 --reason 'the price of the bounds check'",
           {{"FINDING", "", "Its id, such as F3"},
            {"--reason", "TEXT", "Kept with the finding", /*required=*/true},
-           kResultsOption},
+           kResultsOption,
+           kResultsConfigOption},
           Accept};
 }
 

@@ -4,25 +4,24 @@
 
 #include <nlohmann/json.hpp>
 
-#include "harness/commands/build_argument.h"
-#include "harness/commands/shared.h"
+#include "harness/commands/arguments/build.h"
+#include "harness/commands/arguments/case.h"
+#include "harness/commands/arguments/config.h"
+#include "harness/commands/scratch.h"
 #include "harness/findings/ledger.h"
+#include "harness/findings/replay.h"
 #include "harness/records/json.h"
 #include "harness/report/bisection.h"
-#include "harness/report/table.h"
+#include "harness/report/figures.h"
+#include "harness/report/terminal/table.h"
 
 namespace nightbench {
 namespace {
 
-bool IsFindingId(const std::string& text) {
-  return text.size() > 1 && (text[0] == 'F' || text[0] == 'f') &&
-         text.find_first_not_of("0123456789", 1) == std::string::npos;
-}
-
 Inquiry InquiryOfFinding(const Config& config, const std::string& id) {
   const History history(config.results, History::Access::kRead);
   const Finding finding = RequireFinding(history, id);
-  if (!CanBisect(finding)) {
+  if (!BlamesABuild(finding)) {
     throw UsageError(
         fmt::format("{} is of kind {}, which blames no build", finding.id, Name(finding.kind)));
   }
@@ -96,8 +95,7 @@ std::string Format(const Bisection& bisection) {
 }
 
 ExitStatus RunBisect(const Arguments& arguments) {
-  Config config = ConfigFrom(arguments);
-  config.results = ResultsFrom(arguments, config);
+  const Config config = ConfigFrom(arguments);
   Planner planner(config);
   const std::string target = *arguments.Text("MODEL");
   const Inquiry inquiry =

@@ -4,10 +4,13 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/base/files.h"
-#include "harness/commands/shared.h"
+#include "harness/commands/arguments/case.h"
+#include "harness/commands/arguments/config.h"
+#include "harness/commands/scratch.h"
 #include "harness/measure/measure.h"
 #include "harness/records/json.h"
-#include "harness/report/table.h"
+#include "harness/report/figures.h"
+#include "harness/report/terminal/table.h"
 #include "harness/statistics/sequential.h"
 #include "harness/statistics/summary.h"
 
@@ -97,12 +100,12 @@ json Tabulate(const std::string& name, const Tally& tally, Table& table) {
 ExitStatus Calibrate(const Arguments& arguments) {
   const int trials = arguments.Count("--trials", kMaxTrials).value_or(10);
   const double percent = arguments.Positive("--slowdown").value_or(3);
-  const Config config = BuiltConfigFrom(arguments);
   Request request = RequestFrom(arguments);
   request.against = "none";
   request.from_config = true;
   request.task.subject.model = arguments.Text("--model").value_or("rexnet_100");
   request.task.placement.threads = arguments.Has("--threads") ? ThreadsFrom(arguments) : 1;
+  const Config config = BuiltConfigFrom(arguments, request);
   const Job job = Planner(config).Plan(request);
   if (config.backends.at(job.task.subject.backend).runtime == Runtime::kPython) {
     throw UsageError(

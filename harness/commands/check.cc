@@ -2,7 +2,7 @@
 
 #include "harness/base/files.h"
 #include "harness/commands/subcommand.h"
-#include "harness/report/table.h"
+#include "harness/report/terminal/table.h"
 #include "harness/upstream/expectations.h"
 
 namespace nightbench {

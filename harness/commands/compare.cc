@@ -2,15 +2,16 @@
 
 #include <nlohmann/json.hpp>
 
+#include "harness/base/files.h"
 #include "harness/base/text.h"
-#include "harness/commands/named_night.h"
-#include "harness/commands/shared.h"
+#include "harness/commands/arguments/config.h"
+#include "harness/commands/arguments/night.h"
 #include "harness/findings/compare.h"
 #include "harness/report/data.h"
 #include "harness/report/pages/render.h"
 #include "harness/report/pages/view.h"
-#include "harness/report/table.h"
-#include "harness/report/text.h"
+#include "harness/report/terminal/table.h"
+#include "harness/report/terminal/text.h"
 #include "harness/statistics/unpaired.h"
 #include "harness/upstream/nights.h"
 
@@ -20,7 +21,7 @@ namespace {
 namespace fs = std::filesystem;
 
 StoredNight ReadNight(const Arguments& arguments, const std::string& side) {
-  const NamedNight named = FindNamedNight(*arguments.Text(side), ResultsFrom(arguments));
+  const NamedNight named = FindNamedNight(*arguments.Text(side), arguments);
   return ReadStoredNight(History(named.results, History::Access::kRead), named.night);
 }
 
@@ -98,7 +99,8 @@ Subcommand CompareSubcommand() {
        {"--threshold", "PERCENT", "The least change of latency to flag in upstream's files (5)"},
        {"--output", "FILE",
         "Also write upstream's 15 columns (.csv), an issue (.md) or JUnit (.xml)"},
-       kResultsOption},
+       kResultsOption,
+       kResultsConfigOption},
       Compare};
 }
 

@@ -5,9 +5,12 @@
 
 #include "harness/base/files.h"
 #include "harness/base/text.h"
-#include "harness/commands/shared.h"
+#include "harness/commands/arguments/case.h"
+#include "harness/commands/arguments/config.h"
+#include "harness/host/lock.h"
 #include "harness/measure/instructions.h"
-#include "harness/report/table.h"
+#include "harness/report/figures.h"
+#include "harness/report/terminal/table.h"
 
 namespace nightbench {
 namespace {
@@ -43,7 +46,7 @@ std::map<std::string, Job> Plan(const Arguments& arguments, const Config& config
 }
 
 ExitStatus Count(const Arguments& arguments) {
-  const Config config = BuiltConfigFrom(arguments);
+  const Config config = BuiltConfigFrom(arguments, RequestFrom(arguments));
   const std::map<std::string, Job> jobs = Plan(arguments, config);
   const Lock lock(HostLockPath(), "counting instructions");
   nlohmann::json rows = nlohmann::json::array();

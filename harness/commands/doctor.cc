@@ -7,7 +7,7 @@
 #include "harness/host/lock.h"
 #include "harness/host/selftest.h"
 #include "harness/placement/placement.h"
-#include "harness/report/table.h"
+#include "harness/report/terminal/table.h"
 
 namespace nightbench {
 namespace {

@@ -7,9 +7,11 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/base/text.h"
-#include "harness/commands/shared.h"
+#include "harness/commands/arguments/config.h"
 #include "harness/records/json.h"
-#include "harness/report/table.h"
+#include "harness/report/figures.h"
+#include "harness/report/short_names.h"
+#include "harness/report/terminal/table.h"
 #include "harness/report/trace.h"
 
 namespace nightbench {
@@ -25,16 +27,12 @@ std::vector<std::string> KeysFrom(const Arguments& arguments, const History& his
   std::vector<std::string> keys, models;
   for (const auto& [name, its_keys] : history.KeysByModel()) {
     models.push_back(name);
-    if (Lowercase(name) == Lowercase(model)) std::ranges::copy(its_keys, std::back_inserter(keys));
+    if (NamesModel(model, name)) std::ranges::copy(its_keys, std::back_inserter(keys));
   }
   if (keys.empty()) throw UsageError(UnknownName("model in the history", model, models));
-  const std::string wanted = Lowercase(arguments.Text("--match").value_or(""));
+  const std::string wanted = arguments.Text("--match").value_or("");
   const std::string all = fmt::to_string(fmt::join(keys, "\n  "));
-  std::erase_if(keys, [&](const std::string& key) {
-    return std::ranges::any_of(Words(wanted), [&](std::string_view word) {
-      return Lowercase(key + " ").find(fmt::format(" {} ", word)) == std::string::npos;
-    });
-  });
+  std::erase_if(keys, [&](const std::string& key) { return !HasWords(key, Words(wanted)); });
   if (keys.empty()) throw UsageError("--match fits none of its cases:\n  " + Printable(all));
   return keys;
 }
@@ -103,15 +101,24 @@ ExitStatus ShowHistory(const Arguments& arguments) {
   const Metric metric =
       *Named<Metric>(arguments.Choice("--metric", Names<Metric>()).value_or("latency"));
   const int nights = arguments.Count("--nights", kMaxNights).value_or(kDefaultNights);
-  const History history(ResultsFrom(arguments), History::Access::kRead);
+  const Config config = ConfigFrom(arguments);
+  const History history(config.results, History::Access::kRead);
+  const auto suites = arguments.Has("--config") ? std::vector{config.suite} : history.Suites();
   json document = {{"metric", Name(metric)}, {"rows", json::array()}};
   std::vector<std::string> texts;
   for (const std::string& key : KeysFrom(arguments, history)) {
-    const std::vector<Point> points = history.Points(key, std::numeric_limits<long>::max(), nights);
-    const Trace trace = TraceOf(points, metric);
-    document["rows"].emplace_back(AsJson(points, trace))["key"] = key;
-    texts.push_back(Printable(key) + "\n" + FormatTrace(points, trace, metric));
+    for (const std::string& suite : suites) {
+      const std::vector<Point> points =
+          history.Points(suite, key, std::numeric_limits<long>::max(), nights);
+      if (points.empty()) continue;
+      const Trace trace = TraceOf(points, metric);
+      document["rows"].emplace_back(AsJson(points, trace)).update({{"key", key}, {"suite", suite}});
+      texts.push_back(
+          Printable(suites.size() > 1 ? fmt::format("{}, in suite {}", key, suite) : key) + "\n" +
+          FormatTrace(points, trace, metric));
+    }
   }
+  if (texts.empty()) throw UsageError("no finished night of the suite has run it");
   arguments.Print(document, fmt::to_string(fmt::join(texts, "\n")));
   return ExitStatus::kClean;
 }
@@ -122,11 +129,12 @@ Subcommand HistorySubcommand() {
   return {"history",
           "Show how a model's figures have moved from night to night",
           "history rexnet_100 --match 'fp32 t1'",
-          {{"MODEL", "", "As the rows name it"},
+          {{"MODEL", "", "As the rows name it; a file also by the end of its path"},
            {"--match", "WORDS", "Only the cases with all these words, such as 'amp t1'"},
            {"--metric", "NAME", "latency (the default), baseline, speedup, compile or memory"},
            {"--nights", "N", "How far to look back (60)"},
-           kResultsOption},
+           kResultsOption,
+           kResultsConfigOption},
           ShowHistory};
 }
 

@@ -5,11 +5,12 @@
 
 #include "harness/base/clock.h"
 #include "harness/base/text.h"
-#include "harness/commands/shared.h"
+#include "harness/commands/arguments/config.h"
+#include "harness/host/lock.h"
 #include "harness/night/results.h"
 #include "harness/records/json.h"
-#include "harness/report/table.h"
-#include "harness/unattended/nightly.h"
+#include "harness/report/figures.h"
+#include "harness/report/terminal/table.h"
 #include "harness/upstream/nights.h"
 
 namespace nightbench {
@@ -80,7 +81,8 @@ Subcommand ImportSubcommand() {
            {"--precision", "fp32|amp", "By default the one in a file's name, or else fp32"},
            {"--shape", "static|dynamic", "static by default"},
            {"--threads", "N", "Of all but a nightly's single-thread files; unknown by default"},
-           kResultsOption},
+           kResultsOption,
+           kResultsConfigOption},
           Import};
 }
 

@@ -3,8 +3,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "harness/commands/shared.h"
-#include "harness/report/table.h"
+#include "harness/commands/arguments/config.h"
+#include "harness/config/catalog.h"
+#include "harness/report/figures.h"
+#include "harness/report/terminal/table.h"
 
 namespace nightbench {
 namespace {

@@ -3,11 +3,12 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/base/text.h"
-#include "harness/commands/shared.h"
+#include "harness/commands/arguments/config.h"
 #include "harness/fleet/parts.h"
+#include "harness/night/results.h"
 #include "harness/report/data.h"
-#include "harness/report/table.h"
-#include "harness/report/text.h"
+#include "harness/report/figures.h"
+#include "harness/report/terminal/text.h"
 #include "harness/source/workshop.h"
 #include "harness/unattended/nightly.h"
 
@@ -17,10 +18,9 @@ namespace {
 namespace fs = std::filesystem;
 
 void PrintPlan(const Arguments& arguments, const Suite& suite, const fs::path& results) {
-  std::optional<History> history;
-  if (fs::exists(History::FileIn(results))) history.emplace(results, History::Access::kRead);
+  const History history = HistoryIn(results);
   double seconds = 0;
-  for (const Job& job : suite.jobs) seconds += EstimateSeconds(history ? &*history : nullptr, job);
+  for (const Job& job : suite.jobs) seconds += EstimateSeconds(history, suite.name, job);
   nlohmann::json document = AsJson(suite.jobs);
   document["estimate_s"] = seconds;
   arguments.Print(document, fmt::format("{}\n{} cases, in about {}\n", FormatPlan(suite.jobs),
@@ -49,7 +49,8 @@ ExitStatus MeasurePart(const Arguments& arguments, const Config& config) {
 }
 
 ExitStatus Nightly(const Arguments& arguments) {
-  const Config config = NightConfigFrom(arguments);
+  Config config = ConfigFrom(arguments);
+  if (arguments.Has("--deadline")) config.deadline_s = arguments.Positive("--deadline");
   const NightlyOptions options = OptionsFrom(arguments);
   if (arguments.Has("--dry-run")) {
     PrintPlan(arguments, Planner(config).PlanSuite(), config.results);
@@ -62,14 +63,16 @@ ExitStatus Nightly(const Arguments& arguments) {
 }
 
 ExitStatus Merge(const Arguments& arguments) {
-  return MergeNightly(NightConfigFrom(arguments), OptionsFrom(arguments));
+  return MergeNightly(ConfigFrom(arguments), OptionsFrom(arguments));
 }
 
 std::vector<Option> NightOptionsAnd(std::vector<Option> more) {
-  more.insert(more.begin(),
-              {{"--config", "FILE", "The suite; - for stdin", /*required=*/true},
-               {"--results", "DIR", "The folder of the nights; the config's by default"},
-               {"--fail-on", "new|open", "Whether older open findings also give exit status 1"}});
+  more.insert(
+      more.begin(),
+      {{"--config", "FILE", "The suite: a file, - for stdin, or a shipped one such as quick",
+        /*required=*/true},
+       kResultsOption,
+       {"--fail-on", "new|open", "Whether older open findings also give exit status 1"}});
   return more;
 }
 
@@ -77,7 +80,7 @@ std::vector<Option> NightOptionsAnd(std::vector<Option> more) {
 
 Subcommand NightlySubcommand() {
   return {"nightly", "Run a suite, and compare it with the prior night",
-          "nightly --config configs/quick.json",
+          "nightly --config nightly.json",
           NightOptionsAnd(
               {{"--deadline", "SECONDS", "Skip the cases that are not finished by then"},
                {"--total-partitions", "N", "Measure only one of N parts, for a later merge"},

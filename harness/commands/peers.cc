@@ -5,13 +5,16 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/base/text.h"
-#include "harness/commands/shared.h"
+#include "harness/commands/arguments/case.h"
+#include "harness/commands/arguments/config.h"
+#include "harness/commands/scratch.h"
 #include "harness/measure/race.h"
 #include "harness/records/json.h"
 #include "harness/records/outcome.h"
 #include "harness/report/data.h"
-#include "harness/report/table.h"
-#include "harness/report/text.h"
+#include "harness/report/figures.h"
+#include "harness/report/terminal/table.h"
+#include "harness/report/terminal/text.h"
 #include "harness/statistics/summary.h"
 
 namespace nightbench {
@@ -106,7 +109,7 @@ class Standings {
 };
 
 ExitStatus Peers(const Arguments& arguments) {
-  const Config config = BuiltConfigFrom(arguments);
+  const Config config = BuiltConfigFrom(arguments, RequestFrom(arguments));
   Planner planner(config);
   const std::vector<Job> jobs = JobsFrom(arguments, planner);
   PeersOf(jobs.front(), arguments, config, planner);  // A misspelt peer is refused before any wait.

@@ -1,8 +1,8 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
-#include "harness/commands/named_night.h"
-#include "harness/commands/shared.h"
+#include "harness/commands/arguments/config.h"
+#include "harness/commands/arguments/night.h"
 #include "harness/night/results.h"
 
 namespace nightbench {
@@ -13,7 +13,7 @@ std::vector<NamedNight> NightsFrom(const Arguments& arguments) {
   std::vector<NamedNight> nights;
   if (arguments.Has("NIGHT")) {
     for (const std::string& name : arguments.All("NIGHT")) {
-      nights.push_back(FindNamedNight(name, results));
+      nights.push_back(FindNamedNight(name, arguments));
     }
   }
   if (arguments.Has("--all")) {
@@ -22,7 +22,7 @@ std::vector<NamedNight> NightsFrom(const Arguments& arguments) {
       if (night.finished > 0) nights.push_back({results, night});
     }
   }
-  if (nights.empty()) nights.push_back(FindNamedNight("last", results));
+  if (nights.empty()) nights.push_back(FindNamedNight("last", arguments));
   return nights;
 }
 
@@ -65,7 +65,8 @@ Subcommand ReportSubcommand() {
             .help = "Ids or folders, or previous; last by default",
             .repeats = true},
            {"--all", "", "Every finished night"},
-           kResultsOption},
+           kResultsOption,
+           kResultsConfigOption},
           Report};
 }
 

@@ -4,21 +4,33 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "harness/commands/shared.h"
+#include "harness/base/text.h"
+#include "harness/commands/arguments/config.h"
+#include "harness/commands/arguments/night.h"
+#include "harness/commands/scratch.h"
 #include "harness/findings/compare.h"
 #include "harness/findings/ledger.h"
+#include "harness/findings/replay.h"
 #include "harness/measure/measure.h"
 #include "harness/records/json.h"
 #include "harness/report/data.h"
-#include "harness/report/text.h"
+#include "harness/report/figures.h"
+#include "harness/report/short_names.h"
+#include "harness/report/terminal/table.h"
+#include "harness/report/terminal/text.h"
+#include "harness/upstream/formats.h"
 
 namespace nightbench {
 namespace {
 
-Build RequireBuild(const History& history, const std::string& id, const Config& config) {
+Build RequireBuild(const History& history, const std::string& id, const std::string& backend,
+                   const Config& config) {
   std::optional<Build> build = history.FindBuild(id);
-  if (!build) throw UsageError("the history does not say how to start the build of this finding");
-  build->program.secrets = ResolveProgram({}, config.build).secrets;
+  if (!build) throw UsageError("the history does not say how to start this build");
+  // Only the variables count, so the config's own worker need not exist any more.
+  Backend variables;
+  if (config.backends.contains(backend)) variables.program = config.backends.at(backend).program;
+  build->program.secrets = ResolveProgram(variables, config.build).secrets;
   return *std::move(build);
 }
 
@@ -26,13 +38,11 @@ Build RequireBuild(const History& history, const std::string& id, const Config& 
 // last good one.
 Row Replay(Scratch& scratch, const History& history, const Config& config, const Finding& finding,
            const Item& item) {
-  const std::vector<Row> rows = history.Rows(history.FindNight(finding.opened).value());
-  const Row& row = *std::ranges::find(rows, item.key, &Row::key);
-  Job job;
-  job.task = row.task;
-  job.task.placement.threads = row.task.subject.threads;
-  job.placement = PlanPlacement(ReadTopology(), job.task.placement);
-  job.build = RequireBuild(history, item.build, config);
+  const Row row = FindRow(history, history.FindNight(finding.opened).value(), item.key).value();
+  Job job = JobOf(row);
+  std::string& backend = job.task.subject.backend;
+  if (item.metric == Metric::kBaseline) backend = job.task.baseline;
+  job.build = RequireBuild(history, item.build, backend, config);
   if (finding.kind == Kind::kFailure) {
     // Starting what was never built would fail too, and prove nothing.
     const Program& program = job.build.program;
@@ -45,13 +55,12 @@ Row Replay(Scratch& scratch, const History& history, const Config& config, const
                       finding.id, program.revision));
     }
     if (!row.baseline_build.empty())
-      job.baseline = RequireBuild(history, row.baseline_build, config);
+      job.baseline = RequireBuild(history, row.baseline_build, row.task.baseline, config);
     return MeasureRow(scratch.bench, job);
   }
 
-  if (item.metric == Metric::kBaseline) job.task.subject.backend = job.task.baseline;
   job.task.baseline.clear();
-  scratch.history.Save(RequireBuild(history, item.change.against.build, config));
+  scratch.history.Save(RequireBuild(history, item.change.against.build, backend, config));
   Past past;
   past.prior[item.metric == Metric::kBaseline ? Metric::kLatency : item.metric] =
       item.change.against;
@@ -59,12 +68,9 @@ Row Replay(Scratch& scratch, const History& history, const Config& config, const
 }
 
 std::vector<Row> ReplayAll(const Arguments& arguments, const History& history, Finding finding) {
-  if (!arguments.Has("--all")) {
-    const auto worst = std::ranges::find(finding.items, false, &Item::fixed);
-    finding.items = {worst == finding.items.end() ? finding.items.front() : *worst};
-  }
+  if (!arguments.Has("--all")) finding.items = {WorstItem(finding)};
   const Config config = ConfigFrom(arguments);
-  Scratch scratch("repro of " + finding.id, finding.items.size(), ResultsFrom(arguments));
+  Scratch scratch("repro of " + finding.id, finding.items.size(), config.results);
   scratch.bench.check = finding.kind == Kind::kFailure;
   std::vector<Row> rows;
   for (const Item& item : finding.items) {
@@ -74,11 +80,10 @@ std::vector<Row> ReplayAll(const Arguments& arguments, const History& history, F
   return rows;
 }
 
-ExitStatus Repro(const Arguments& arguments) {
+ExitStatus ReproFinding(const Arguments& arguments) {
   const History history(ResultsFrom(arguments), History::Access::kRead);
-  const Finding finding = RequireFinding(history, *arguments.Text("FINDING"));
-  if (!IsLoss(finding.kind) && finding.kind != Kind::kFailure &&
-      finding.kind != Kind::kImprovement) {
+  const Finding finding = RequireFinding(history, *arguments.Text("WHAT"));
+  if (!BlamesABuild(finding)) {
     throw UsageError(
         fmt::format("{} is of kind {}, which blames no build, so there is nothing to replay",
                     finding.id, Name(finding.kind)));
@@ -100,17 +105,78 @@ ExitStatus Repro(const Arguments& arguments) {
   return status;
 }
 
+// The one row whose case has all the words. The first names the model.
+Row ChooseRow(const std::vector<Row>& rows, const std::string& typed, const std::string& night) {
+  const ShortNames shorten(rows);
+  const std::vector<std::string_view> words = Words(typed);
+  std::vector<const Row*> all, fitting;
+  for (const Row& row : rows) {
+    if (row.key == typed || shorten(row.key) == typed) return row;
+    all.push_back(&row);
+    if (!words.empty() && NamesModel(std::string(words.front()), row.task.subject.model) &&
+        HasWords(row.key, std::span(words).subspan(1))) {
+      fitting.push_back(&row);
+    }
+  }
+  if (fitting.size() == 1) return *fitting.front();
+  std::string choices;
+  for (const Row* row : fitting.empty() ? all : fitting) {
+    choices += "\n  " + ShellQuote(shorten(row->key));
+  }
+  throw UsageError(Printable(fmt::format("'{}' fits {} rows of night {}; choose from:{}", typed,
+                                         fitting.size(), night, choices)));
+}
+
+ExitStatus ReproRow(const Arguments& arguments) {
+  const Config config = ConfigFrom(arguments);
+  const auto [results, night] =
+      FindNamedNight(arguments.Text("--night").value_or("last"), arguments);
+  const History history(results, History::Access::kRead);
+  const Row stored = ChooseRow(history.Rows(night), *arguments.Text("WHAT"), night.id);
+  if (stored.host == kImportedHost) throw UsageError("an imported row has no build to run");
+
+  Job job = JobOf(stored);
+  job.build = RequireBuild(history, stored.build, stored.task.subject.backend, config);
+  if (stored.baseline_build.empty()) {
+    job.task.baseline.clear();
+  } else {
+    job.baseline = RequireBuild(history, stored.baseline_build, stored.task.baseline, config);
+  }
+  const Row row = MeasureRow(Scratch("repro of " + stored.key, 1, results).bench, job);
+
+  nlohmann::json document = row;
+  document["stored"] = stored;
+  std::string then = Name(stored.status);
+  if (stored.latency_ms) then = FormatNumber(stored.latency_ms, " ms");
+  if (stored.speedup) then += ", speedup " + FormatNumber(stored.speedup, "x");
+  if (stored.host != row.host) then += ", on another kind of host";
+  arguments.Print(document, fmt::format("{}\nNight {} had: {}\n", FormatCase(row), night.id, then));
+  return ExitStatusOf({std::nullopt, {row}, {}});
+}
+
+ExitStatus Repro(const Arguments& arguments) {
+  const bool of_finding = IsFindingId(*arguments.Text("WHAT"));
+  if (arguments.Has(of_finding ? "--night" : "--all")) {
+    throw UsageError("--night goes with a row, and --all with a finding");
+  }
+  return of_finding ? ReproFinding(arguments) : ReproRow(arguments);
+}
+
 }  // namespace
 
 Subcommand ReproSubcommand() {
-  return {"repro",
-          "Replay a finding with the builds and settings that its night stored",
-          "repro F3",
-          {{"FINDING", "", "Its id, such as F3"},
-           {"--all", "", "Replay each of its rows, not only the worst"},
-           {"--config", "FILE", "For the secrets in its build's environment, which are not stored"},
-           kResultsOption},
-          Repro};
+  return {
+      "repro",
+      "Replay a finding or a row with the builds and settings that its night stored",
+      "repro F3",
+      {{"WHAT", "",
+        "A finding, such as F3, or a row's model and words, such as 'rexnet_100 amp t1'"},
+       {"--all", "", "Replay each row of the finding, not only the worst"},
+       {"--night", "NIGHT", "The night of the row: an id, a folder, or previous; last by default"},
+       {"--config", "FILE",
+        "For its results folder, and its build's secrets, which are not stored"},
+       kResultsOption},
+      Repro};
 }
 
 }  // namespace nightbench

@@ -1,11 +1,13 @@
 #include <nlohmann/json.hpp>
 
-#include "harness/commands/shared.h"
-#include "harness/commands/upstream_flags.h"
+#include "harness/commands/arguments/case.h"
+#include "harness/commands/arguments/config.h"
+#include "harness/commands/arguments/upstream_flags.h"
+#include "harness/commands/scratch.h"
 #include "harness/measure/measure.h"
 #include "harness/records/json.h"
 #include "harness/report/data.h"
-#include "harness/report/text.h"
+#include "harness/report/terminal/text.h"
 #include "harness/upstream/formats.h"
 
 namespace nightbench {
@@ -37,10 +39,10 @@ Row Measure(const Arguments& arguments, const Job& job) {
 }
 
 ExitStatus Run(const Arguments& arguments) {
-  const Config config = BuiltConfigFrom(arguments);
   Request request = RequestFrom(arguments);
   ApplyUpstreamFlags(arguments, request.task.subject);
   request.task.placement.threads = ThreadsFrom(arguments);
+  const Config config = BuiltConfigFrom(arguments, request);
   const Job job = Planner(config).Plan(request);
   if (arguments.Has("--dry-run")) {
     arguments.Print(AsJson(job), FormatPlan({&job, 1}));
@@ -61,6 +63,7 @@ Subcommand RunSubcommand() {
               {kModelOption,
                kThreadsOption,
                kAgainstOption,
+               kBuildOption,
                {"--pairs", "N", "Pairs of fresh workers (1); 4 or more give an interval"},
                {"--profile", "", "List each operator's time, and the compile's phases"},
                {"--save-outputs", "FILE", "Write the outputs as safetensors"},

@@ -1,14 +1,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <nlohmann/json.hpp>
 
 #include "harness/base/text.h"
-#include "harness/commands/shared.h"
+#include "harness/commands/arguments/case.h"
+#include "harness/commands/arguments/config.h"
+#include "harness/commands/scratch.h"
 #include "harness/measure/measure.h"
 #include "harness/report/data.h"
-#include "harness/report/text.h"
+#include "harness/report/terminal/text.h"
 #include "harness/upstream/formats.h"
 
 namespace nightbench {
@@ -120,7 +121,7 @@ Subcommand SingleRunSubcommand() {
             .value = "",
             .help = "THREAD MODE SCENARIO SUITE MODEL DT CHANNELS SHAPE WRAPPER BS FREEZE BACKEND",
             .repeats = true},
-           {"--config", "FILE", "Take the build and further backends from a config"}},
+           kBuildConfigOption},
           SingleRun};
 }
 

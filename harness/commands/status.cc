@@ -4,10 +4,10 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/base/clock.h"
-#include "harness/commands/shared.h"
+#include "harness/commands/arguments/config.h"
 #include "harness/records/json.h"
-#include "harness/report/table.h"
-#include "harness/report/text.h"
+#include "harness/report/terminal/table.h"
+#include "harness/report/terminal/text.h"
 #include "harness/unattended/health.h"
 
 namespace nightbench {
@@ -50,18 +50,17 @@ std::string Format(const Health& health, const std::string& results) {
                suite.next ? FormatTime(*suite.next) : "not scheduled"});
   }
   if (!health.suites.empty()) text += "\n" + table.Format();
-  text += "\n" + (health.findings.empty() ? "No open findings.\n"
-                                          : FormatFindings(health.findings, results));
+  text +=
+      health.findings.empty() ? "\nNo open findings.\n" : FormatFindings(health.findings, results);
   for (const std::string& problem : health.problems) text += fmt::format("Problem: {}\n", problem);
   return text;
 }
 
 ExitStatus ShowStatus(const Arguments& arguments) {
-  std::filesystem::path results = ResultsFrom(arguments);
+  const Config config = ConfigFrom(arguments);
+  const std::filesystem::path& results = config.results;
   std::vector<Timetable> timetables;
   if (const auto file = arguments.Text("--config")) {
-    const Config config = NightConfigFrom(arguments);
-    results = config.results;
     // A schedule that no night has recorded dates from its file, so a cron that never ran shows.
     struct stat facts = {};
     timetables = {TimetableOf(config, stat(file->c_str(), &facts) == 0 ? facts.st_mtime : Now())};
@@ -79,7 +78,7 @@ Subcommand StatusSubcommand() {
   return {
       "status",
       "Show the last and next nights and the open findings; fail if a night is overdue",
-      "status --results /var/lib/nightbench",
+      "status --config nightly.json",
       {kResultsOption, {"--config", "FILE", "Show only this suite, from its own results folder"}},
       ShowStatus};
 }

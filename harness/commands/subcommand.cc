@@ -14,6 +14,7 @@ namespace nightbench {
 
 // Each names a function that a file of this folder defines.
 #define NIGHTBENCH_SUBCOMMANDS(X) \
+  X(InitSubcommand)               \
   X(RunSubcommand)                \
   X(SweepSubcommand)              \
   X(PeersSubcommand)              \

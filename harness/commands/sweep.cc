@@ -2,14 +2,17 @@
 #include <set>
 
 #include "harness/base/text.h"
-#include "harness/commands/shared.h"
+#include "harness/commands/arguments/case.h"
+#include "harness/commands/arguments/config.h"
+#include "harness/commands/scratch.h"
 #include "harness/findings/compare.h"
 #include "harness/measure/measure.h"
 #include "harness/placement/index_list.h"
 #include "harness/records/json.h"
 #include "harness/report/data.h"
-#include "harness/report/table.h"
-#include "harness/report/text.h"
+#include "harness/report/figures.h"
+#include "harness/report/terminal/table.h"
+#include "harness/report/terminal/text.h"
 
 namespace nightbench {
 namespace {
@@ -74,9 +77,9 @@ std::vector<Row> Measure(const Arguments& arguments, const std::vector<Job>& job
 }
 
 ExitStatus Sweep(const Arguments& arguments) {
-  const Config config = BuiltConfigFrom(arguments);
-  Planner planner(config);
   Request request = RequestFrom(arguments);
+  const Config config = BuiltConfigFrom(arguments, request);
+  Planner planner(config);
   const int most = planner.Plan(request).placement.threads;
   std::vector<Job> jobs;
   for (int threads : ParseThreadCounts(arguments.Text("--threads").value_or("1,2,4..max"), most)) {
@@ -100,6 +103,7 @@ Subcommand SweepSubcommand() {
           CaseOptions({kModelOption,
                        {"--threads", "LIST", "Counts and ranges; 1,2,4..max by default"},
                        kAgainstOption,
+                       kBuildOption,
                        kNoCheckOption,
                        kDryRunOption}),
           Sweep};

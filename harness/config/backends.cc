@@ -6,6 +6,8 @@
 #include <filesystem>
 #include <utility>
 
+#include <nlohmann/json.hpp>
+#include "harness/base/embedded.h"
 #include "harness/base/error.h"
 #include "harness/base/installation.h"
 
@@ -55,16 +57,13 @@ std::string FindPython(const BuildSpec& build) {
 }  // namespace
 
 std::map<std::string, Backend> BuiltInBackends() {
-  return {
-      {"eager", Native("")},
-      {"compiled", Native("eager")},
-      {"onednn", Native("eager")},
-      {"torch-eager", Python("", /*caches_compile=*/false)},
-      {"torch-inductor", Python("torch-eager", /*caches_compile=*/true)},
-      {"torch-aoti", Python("torch-eager", /*caches_compile=*/true)},
-      {"onnxruntime", Python("", /*caches_compile=*/false)},
-      {"openvino", Python("", /*caches_compile=*/false)},
-  };
+  std::map<std::string, Backend> backends = {
+      {"eager", Native("")}, {"compiled", Native("eager")}, {"onednn", Native("eager")}};
+  static const auto kPython = nlohmann::json::parse(kEmbeddedFiles.at("backends.json"));
+  for (const auto& [name, entry] : kPython.items()) {
+    backends[name] = Python(entry.value("baseline", ""), entry.value("compile_cache", false));
+  }
+  return backends;
 }
 
 Program ResolveProgram(const Backend& backend, const BuildSpec& build) {

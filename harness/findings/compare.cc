@@ -49,7 +49,7 @@ Change CompareStored(Metric metric, const Row& before, const Row& after, const S
 StoredNight ReadStoredNight(const History& history, const Night& night) {
   StoredNight stored{night, history.Rows(night), {}, {}};
   for (const Row& row : stored.rows) {
-    stored.series[row.key] = history.ReadSeries(row.key, row.host);
+    stored.series[row.key] = history.ReadSeries(night.suite, row.key, row.host);
     for (const std::string& id : {row.build, row.baseline_build}) {
       if (stored.builds.contains(id)) continue;
       if (auto build = history.FindBuild(id)) stored.builds[id] = *std::move(build);

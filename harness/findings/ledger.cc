@@ -41,26 +41,47 @@ Fate SettleLoss(const Finding& finding, Item& item, const Row& row) {
   return Fate::kStands;
 }
 
-Fate SettleFailure(const Finding& finding, const Item& item, Row& row) {
+// How a row failed, less what differs from one run to the next: numbers, hashes and paths.
+std::string SymptomOf(const Row& row) {
+  const std::string reason = row.reason.value_or("");
+  std::vector<std::string_view> words = Words(Split(reason, '\n').front());
+  std::erase_if(
+      words, [](std::string_view word) { return word.find_first_of("0123456789/") != word.npos; });
+  return fmt::format("{} {}", Name(row.status), fmt::join(words, " "));
+}
+
+using Symptoms = std::map<std::string, std::string>;  // By key.
+
+// Those of the night that raised a failure.
+Symptoms SymptomsOf(const History& history, const Finding& finding) {
+  Symptoms symptoms;
+  if (finding.kind != Kind::kFailure) return symptoms;
+  for (const Row& row : history.Rows(history.FindNight(finding.opened).value())) {
+    symptoms[row.key] = SymptomOf(row);
+  }
+  return symptoms;
+}
+
+Fate SettleFailure(const Finding& finding, const Symptoms& symptoms, Row& row) {
   if (row.status == Status::kPass) return Fate::kFixed;
-  if (row.status != item.status || row.expected) return Fate::kMoot;
+  if (SymptomOf(row) != symptoms.at(row.key) || row.expected) return Fate::kMoot;
   row.expected = finding.state == State::kAccepted;
   return Fate::kStands;
 }
 
-Fate Settle(const Finding& finding, Item& item, Row& row) {
+Fate Settle(const Finding& finding, const Symptoms& symptoms, Item& item, Row& row) {
   if (finding.kind == Kind::kMissing) return Fate::kMoot;
   if (row.status == Status::kSkipped) return Fate::kStands;
-  if (finding.kind == Kind::kFailure) return SettleFailure(finding, item, row);
+  if (finding.kind == Kind::kFailure) return SettleFailure(finding, symptoms, row);
   if (Failed(row)) return Fate::kStands;
   if (finding.kind == Kind::kUnstable) return row.unstable ? Fate::kStands : Fate::kMoot;
   return SettleLoss(finding, item, row);
 }
 
 // The open ones, and the accepted ones that would be raised again were they forgotten.
-std::vector<Finding> LivingFindings(const History& history) {
-  std::vector<Finding> living = history.Findings(State::kOpen);
-  for (Finding& finding : history.Findings(State::kAccepted)) {
+std::vector<Finding> LivingFindings(const History& history, const std::string& suite) {
+  std::vector<Finding> living = history.Findings(State::kOpen, suite);
+  for (Finding& finding : history.Findings(State::kAccepted, suite)) {
     const bool recurs = finding.kind == Kind::kFailure || finding.kind == Kind::kUnstable;
     if (recurs && !std::ranges::all_of(finding.items, &Item::fixed)) {
       living.push_back(std::move(finding));
@@ -72,7 +93,7 @@ std::vector<Finding> LivingFindings(const History& history) {
 // Rows that were measured while a loss was being accepted still have their old anchors.
 void ApplyLateAcceptances(const History& history, const Night& night,
                           const std::map<std::string, Row*>& rows) {
-  for (const Finding& finding : history.Findings(State::kAccepted)) {
+  for (const Finding& finding : history.Findings(State::kAccepted, night.suite)) {
     if (!IsLoss(finding.kind) || finding.closed != night.id) continue;
     for (const Item& item : finding.items) {
       if (item.fixed || !rows.contains(item.key) || !Figure(*rows.at(item.key), item.metric))
@@ -102,11 +123,12 @@ std::vector<Finding> UpdateFindings(History& history, const Night& night, std::s
   std::vector<Finding> reported;
   ApplyLateAcceptances(history, night, by_key);
 
-  for (Finding& finding : LivingFindings(history)) {
+  for (Finding& finding : LivingFindings(history, night.suite)) {
+    const Symptoms symptoms = SymptomsOf(history, finding);
     std::vector<Item> fixed;
     for (Item& item : finding.items) {
       if (item.fixed || !by_key.contains(item.key)) continue;
-      const Fate fate = Settle(finding, item, *by_key[item.key]);
+      const Fate fate = Settle(finding, symptoms, item, *by_key[item.key]);
       if (fate == Fate::kFixed) fixed.push_back(item);
       item.fixed = fate != Fate::kStands;
       // Winning back a loss is no improvement; losing more is a new loss.
@@ -141,6 +163,11 @@ std::vector<Finding> UpdateFindings(History& history, const Night& night, std::s
   return reported;
 }
 
+bool IsFindingId(const std::string& text) {
+  return text.size() > 1 && (text[0] == 'F' || text[0] == 'f') &&
+         text.find_first_not_of("0123456789", 1) == std::string::npos;
+}
+
 Finding RequireFinding(const History& history, const std::string& id) {
   if (auto finding = history.FindFinding(id)) return *finding;
   std::vector<std::string> open;
@@ -161,11 +188,12 @@ Finding AcceptFinding(History& history, const std::string& id, const std::string
     }
     finding.state = State::kAccepted;
     finding.reason = reason;
-    finding.closed = history.LastNights(1).at(0).id;
+    const std::string suite = history.FindNight(finding.opened).value().suite;
+    finding.closed = history.LastNights(1, suite).at(0).id;
     history.Save(finding);
     for (const Item& item : finding.items) {
-      auto row =
-          IsLoss(finding.kind) && !item.fixed ? history.LastPassingRow(item.key) : std::nullopt;
+      auto row = IsLoss(finding.kind) && !item.fixed ? history.LastPassingRow(suite, item.key)
+                                                     : std::nullopt;
       if (!row || !Figure(*row, item.metric)) continue;
       Reanchor(*row, item.metric);
       history.Save(history.FindNight(row->night).value(), *row);

@@ -17,6 +17,9 @@ std::vector<Finding> UpdateFindings(History& history, const Night& night, std::s
 // Closes an open finding, and makes the latest build the anchor of its rows. Throws UsageError.
 Finding AcceptFinding(History& history, const std::string& id, const std::string& reason);
 
+// As "F3" is, in either letter case.
+bool IsFindingId(const std::string& text);
+
 // Throws a UsageError that lists the open ones.
 Finding RequireFinding(const History& history, const std::string& id);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "harness/config/backends.h"
 #include "harness/statistics/summary.h"
 #include "harness/statistics/unpaired.h"
 
@@ -74,6 +75,14 @@ void Discount(double shift, Row& row) {
   }
 }
 
+// A user's worker may run code that no fingerprint sees, such as a static program behind a script.
+bool OnlyUsersBackendsMoved(const Shift& shift, std::span<const Row> rows) {
+  const std::map<std::string, Backend> built_in = BuiltInBackends();
+  return std::ranges::none_of(shift.items, [&](const Item& item) {
+    return built_in.contains(std::ranges::find(rows, item.key, &Row::key)->task.subject.backend);
+  });
+}
+
 Finding HostFinding(std::string summary) {
   Finding finding;
   finding.kind = Kind::kHost;
@@ -111,6 +120,11 @@ std::optional<Finding> BlameHost(const Night& night, const std::optional<Night>&
   for (Row& row : rows) Discount(shift->size, row);
   Finding finding = HostFinding(fmt::format("the same code takes {:+.1f}% on this host tonight: {}",
                                             100 * std::expm1(shift->size), shift->evidence));
+  if (!ShiftOfProbes(probes) && OnlyUsersBackendsMoved(*shift, rows)) {
+    finding.summary +=
+        ". The fixed probes did not, so code that the fingerprint misses may have changed; list it "
+        "under the backend's \"files\"";
+  }
   finding.items = shift->items;
   for (const auto& [name, change] : probes) {
     finding.explanation.differences.push_back(

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <filesystem>
 #include "harness/base/text.h"
 #include "harness/records/json.h"
 
@@ -25,7 +26,7 @@ Kind LossKind(Metric metric) {
 
 // "t5" for T5Small and hf_T5_base; "resnet" for resnet18 and resnet50.
 std::string Family(const std::string& model) {
-  std::string name = Lowercase(model);
+  std::string name = Lowercase(std::filesystem::path(model).filename().native());
   for (std::string_view prefix : {"hf_", "timm_"}) {
     if (name.starts_with(prefix)) name.erase(0, prefix.size());
   }

@@ -71,7 +71,7 @@ SharedPlan AgreeOnPlan(const fs::path& folder, const History& history, const Nig
   std::vector<double> seconds;
   for (const Job& job : suite.jobs) {
     ours.tasks.push_back(job.task);
-    seconds.push_back(EstimateSeconds(&history, job));
+    seconds.push_back(EstimateSeconds(history, suite.name, job));
   }
   ours.part_of_task = Balance(seconds, total);
 
@@ -114,10 +114,7 @@ std::vector<int> Balance(std::span<const double> seconds, int parts) {
 
 Parts::Parts(const Config& config) : config_(config) {
   // Naming the prior night keeps parts from being merged twice, or after a later night.
-  std::optional<Night> prior;
-  if (fs::exists(History::FileIn(config_.results))) {
-    prior = History(config_.results, History::Access::kRead).LastFinishedNight(config.suite);
-  }
+  const auto prior = HistoryIn(config_.results).LastFinishedNight(config.suite);
   folder_ = config_.results / "parts" /
             fmt::format("{}-after-{}", HashText(config.suite), prior ? prior->id : "none");
 }
@@ -136,11 +133,7 @@ fs::path Parts::BeginAttempt(int id) const {
   const int before = CountAttempts(id);
   const fs::path source = before > 0 ? Attempt(id, before) : config_.results,
                  draft = Draft(folder_);
-  if (fs::exists(History::FileIn(source))) {
-    History(source, History::Access::kRead).CopyTo(draft);
-  } else {
-    History().CopyTo(draft);
-  }
+  HistoryIn(source).CopyTo(draft);
   fs::rename(draft, Attempt(id, before + 1));
   return Attempt(id, before + 1);
 }

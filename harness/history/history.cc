@@ -39,8 +39,9 @@ constexpr std::array kMigrations = {R"(
   CREATE INDEX findings_by_state ON findings (state);
 )"};
 
+// Its parameter is the suite. CROSS keeps the rows, which have the index by key, as the outer loop.
 constexpr std::string_view kFinishedRows =
-    "rows JOIN nights ON rows.night = nights.number AND nights.finished";
+    "rows CROSS JOIN nights ON rows.night = nights.number AND nights.finished AND suite = ?";
 
 std::optional<long> FindingNumber(const std::string& id) {
   const bool prefixed = id.starts_with('F') || id.starts_with('f');
@@ -196,24 +197,26 @@ std::vector<Row> History::Rows(const Night& night) const {
       .All<Row>();
 }
 
-std::optional<Row> History::LastPassingRow(const std::string& key, const std::string& host) const {
+std::optional<Row> History::LastPassingRow(const std::string& suite, const std::string& key,
+                                           const std::string& host) const {
   auto row = Query(*this,
                    fmt::format("SELECT rows.data FROM {} WHERE key = ? AND status = 'pass' "
                                "AND ? IN ('', host) ORDER BY night DESC LIMIT 1",
                                kFinishedRows),
-                   key, host)
+                   suite, key, host)
                  .One<Row>();
-  return row || host.empty() ? row : LastPassingRow(key);
+  return row || host.empty() ? row : LastPassingRow(suite, key);
 }
 
-Series History::ReadSeries(const std::string& key, const std::string& host, int nights) const {
+Series History::ReadSeries(const std::string& suite, const std::string& key,
+                           const std::string& host, int nights) const {
   Query query(*this,
               fmt::format("SELECT * FROM (SELECT latency, baseline, speedup, compile, memory, id, "
                           "build_moved, workload, night FROM {} WHERE key = ? AND host = ? AND "
                           "status = 'pass' AND latency > 0 ORDER BY night DESC LIMIT ?) "
                           "ORDER BY night",
                           kFinishedRows),
-              key, host, nights);
+              suite, key, host, nights);
   enum Column { kNight = kMetrics.size(), kBuildMoved, kWorkload };
   Series series;
   std::string workload;
@@ -233,13 +236,14 @@ Series History::ReadSeries(const std::string& key, const std::string& host, int 
   return series;
 }
 
-std::vector<Point> History::Points(const std::string& key, long until, int count) const {
+std::vector<Point> History::Points(const std::string& suite, const std::string& key, long until,
+                                   int count) const {
   Query query(*this,
               fmt::format("SELECT latency, baseline, speedup, compile, memory, night, id, status, "
                           "host, build FROM {} WHERE key = ? AND night <= ? "
                           "ORDER BY night DESC LIMIT ?",
                           kFinishedRows),
-              key, until, count);
+              suite, key, until, count);
   enum Column { kNumber = kMetrics.size(), kNight, kStatus, kHost, kBuild };
   std::vector<Point> points;
   while (query.Next()) {
@@ -266,12 +270,17 @@ std::map<std::string, std::vector<std::string>> History::KeysByModel() const {
   return keys;
 }
 
-CaseRecord History::Recall(const std::string& key) const {
+std::vector<std::string> History::Suites() const {
+  return Query(*this, "SELECT DISTINCT json_quote(suite) FROM nights ORDER BY suite")
+      .All<std::string>();
+}
+
+CaseRecord History::Recall(const std::string& suite, const std::string& key) const {
   Query query(*this,
               fmt::format("SELECT night, elapsed_s FROM {} WHERE key = ? AND status != 'skipped' "
                           "ORDER BY night DESC LIMIT 1",
                           kFinishedRows),
-              key);
+              suite, key);
   return query.Next() ? CaseRecord{query[0].getInt64(), query[1].getDouble()} : CaseRecord{};
 }
 
@@ -350,8 +359,11 @@ std::optional<Finding> History::FindFinding(const std::string& id) const {
       .One<Finding>();
 }
 
-std::vector<Finding> History::Findings(State state) const {
-  return Query(*this, "SELECT data FROM findings WHERE state = ? ORDER BY number", Name(state))
+std::vector<Finding> History::Findings(State state, const std::string& suite) const {
+  return Query(*this,
+               "SELECT data FROM findings WHERE state = ? AND ? IN ('', (SELECT suite FROM nights "
+               "WHERE id = json_extract(findings.data, '$.opened'))) ORDER BY number",
+               Name(state), suite)
       .All<Finding>();
 }
 
@@ -362,8 +374,9 @@ std::set<std::string> History::NeededBuilds(int nights) const {
                "WHERE night > (SELECT max(number) FROM nights) - ?",
                nights);
   while (recent.Next()) builds.insert({recent[0].getString(), recent[1].getString()});
-  for (Query keys(*this, "SELECT DISTINCT key FROM rows"); keys.Next();) {
-    const auto row = LastPassingRow(keys[0].getString());
+  Query keys(*this, "SELECT DISTINCT suite, key FROM rows JOIN nights ON night = number");
+  while (keys.Next()) {
+    const auto row = LastPassingRow(keys[0].getString(), keys[1].getString());
     if (!row) continue;
     builds.insert({row->build, row->baseline_build});
     for (const auto& [metric, anchor] : row->anchors) builds.insert(anchor.reference.build);

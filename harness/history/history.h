@@ -61,13 +61,18 @@ class History {
   std::vector<Row> Rows(const Night& night) const;  // In the order of their keys.
   std::map<std::string, std::vector<std::string>> KeysByModel() const;
 
-  // These look at finished nights only.
+  std::vector<std::string> Suites() const;
+
+  // These look at the finished nights of one suite: another may run the same case on another build.
   // A row from `host`, where there is one, goes before a later one from another.
-  std::optional<Row> LastPassingRow(const std::string& key, const std::string& host = "") const;
-  Series ReadSeries(const std::string& key, const std::string& host, int nights = 30) const;
+  std::optional<Row> LastPassingRow(const std::string& suite, const std::string& key,
+                                    const std::string& host = "") const;
+  Series ReadSeries(const std::string& suite, const std::string& key, const std::string& host,
+                    int nights = 30) const;
   // The last `count` up to night number `until`, oldest first.
-  std::vector<Point> Points(const std::string& key, long until, int count) const;
-  CaseRecord Recall(const std::string& key) const;
+  std::vector<Point> Points(const std::string& suite, const std::string& key, long until,
+                            int count) const;
+  CaseRecord Recall(const std::string& suite, const std::string& key) const;
   std::optional<Night> LastFinishedNight(const std::string& suite) const;
   std::vector<Task> LastPlan(const std::string& suite) const;
 
@@ -87,7 +92,8 @@ class History {
   // Gives a finding without an id the next one.
   void Save(Finding& finding);
   std::optional<Finding> FindFinding(const std::string& id) const;
-  std::vector<Finding> Findings(State state) const;
+  std::vector<Finding> Findings(State state,
+                                const std::string& suite = "") const;  // Empty for any.
 
   // The builds of the last `nights` nights, of each case's last passing row and anchors, and of
   // open findings.

@@ -65,7 +65,7 @@ class Recollection {
   Recollection(const History& history, const Night& night, const Suite& suite)
       : history_(history), night_(night), before_(history.LastPlan(suite.name)) {
     for (const Job& job : suite.jobs) keys_.insert(Key(job.task.subject));
-    for (const Finding& finding : history.Findings(State::kOpen)) {
+    for (const Finding& finding : history.Findings(State::kOpen, suite.name)) {
       for (const Item& item : finding.items) {
         if (IsLoss(finding.kind) && !item.fixed) open_[item.key].push_back({finding.id, item});
       }
@@ -75,14 +75,15 @@ class Recollection {
   Past operator()(const Job& job) {
     const std::string key = Key(job.task.subject);
     Past past;
-    const std::optional<Row> prior = history_.LastPassingRow(key, night_.host.fingerprint);
+    const std::optional<Row> prior =
+        history_.LastPassingRow(night_.suite, key, night_.host.fingerprint);
     if (!prior) {
       const Task* replaced = ReplacedBy(job.task, before_, keys_);
       if (replaced) past.replaced = Key(replaced->subject);
       return past;
     }
     past.open = open_[key];
-    past.series = history_.ReadSeries(key, night_.host.fingerprint);
+    past.series = history_.ReadSeries(night_.suite, key, night_.host.fingerprint);
     for (Metric metric : kMetrics) {
       const bool of_baseline = metric == Metric::kBaseline || metric == Metric::kSpeedup;
       if (!(Figure(*prior, metric) > 0) ||
@@ -173,7 +174,7 @@ void MeasureNight(Lab& lab, History& history, const Night& night, const Suite& s
   for (const Job& job : suite.jobs) {
     const std::string key = Key(job.task.subject);
     if (done.contains(key) || (options.keys && !options.keys->contains(key))) continue;
-    by_last_night.emplace(history.Recall(key).last_measured, &job);
+    by_last_night.emplace(history.Recall(suite.name, key).last_measured, &job);
   }
   std::vector<Job> jobs;
   jobs.reserve(by_last_night.size());
@@ -221,8 +222,8 @@ Outcome ConcludeNight(History& history, Night night, const Suite& suite,
   return outcome;
 }
 
-double EstimateSeconds(const History* history, const Job& job) {
-  const CaseRecord record = history ? history->Recall(Key(job.task.subject)) : CaseRecord();
+double EstimateSeconds(const History& history, const std::string& suite, const Job& job) {
+  const CaseRecord record = history.Recall(suite, Key(job.task.subject));
   if (record.last_measured > 0) return record.elapsed_s;
   // Rough figures of a first night on one AVX2 core.
   constexpr double kGflopPerSecond = 50;

@@ -44,7 +44,7 @@ Outcome ConcludeNight(
     const std::function<void(const Outcome&)>& publish = [](const Outcome&) {},
     const Unmeasured& unmeasured = {});
 
-// What the job took last time, or else a guess from its size. `history` may be null.
-double EstimateSeconds(const History* history, const Job& job);
+// What the job took last time, or else a guess from its size.
+double EstimateSeconds(const History& history, const std::string& suite, const Job& job);
 
 }  // namespace nightbench

@@ -10,7 +10,7 @@
 #include "harness/host/selftest.h"
 #include "harness/night/results.h"
 #include "harness/records/json.h"
-#include "harness/report/progress.h"
+#include "harness/report/terminal/progress.h"
 
 namespace nightbench {
 namespace {

@@ -6,15 +6,18 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/base/files.h"
-#include "harness/records/json.h"
-#include "harness/report/data.h"
+#include "harness/report/formats/formats.h"
 #include "harness/report/pages/render.h"
 #include "harness/report/pages/view.h"
-#include "harness/upstream/formats.h"
 
 namespace nightbench {
 
 namespace fs = std::filesystem;
+
+History HistoryIn(const fs::path& results) {
+  return fs::exists(History::FileIn(results)) ? History(results, History::Access::kRead)
+                                              : History();
+}
 
 void LogIn(const fs::path& results) {
   constexpr size_t kBytesPerFile = size_t{4} << 20;
@@ -26,20 +29,17 @@ void LogIn(const fs::path& results) {
 }
 
 void PublishNight(const fs::path& results, const History& history, const Outcome& outcome) {
-  const fs::path folder = results / outcome.night.value().id;
-  WriteFileAtomically(folder / "rows.csv", FormatCsv(outcome.rows));
-  WriteFileAtomically(folder / "night.json", Dump(AsJson(outcome), 1) + "\n");
-  for (const auto& [name, csv] : UpstreamFiles(outcome.rows)) {
-    WriteFileAtomically(folder / "upstream" / name, csv);
-  }
-  const nlohmann::json view = ViewOf(outcome, history, results);
-  for (const char* name : {"report.html", "report.md", "junit.xml"}) {
-    WriteFileAtomically(folder / name, Render(name, view));
+  for (const auto& [name, contents] : FilesOf({outcome, history, results})) {
+    WriteFileAtomically(results / outcome.night.value().id / name, contents);
   }
 }
 
 void PublishIndex(const fs::path& results, const History& history) {
-  WriteFileAtomically(results / "index.html", Render("index.html", IndexOf(history)));
+  const fs::path index = results / "index.html";
+  if (fs::exists(index) && ReadFile(index).find("nightbench</title>") == std::string::npos) {
+    return spdlog::warn("{} is another program's, so no index is written", index.string());
+  }
+  WriteFileAtomically(index, Render("index.html", IndexOf(history)));
 }
 
 void Publish(const fs::path& results, const History& history, const Outcome& outcome) {

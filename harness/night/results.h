@@ -31,15 +31,23 @@ inline std::filesystem::path LogFileIn(const std::filesystem::path& results) {
   return results / "nightbench.log";
 }
 
+// Held by whatever is making a night in the folder, on any host.
+inline std::filesystem::path NightLockPath(const std::filesystem::path& results) {
+  return results / "night.lock";
+}
+
 // The file that the finish hook is given.
 inline std::filesystem::path ReportIn(const std::filesystem::path& results, const Night& night) {
   return results / night.id / "report.html";
 }
 
+// For reading. It is empty if the folder has had no night.
+History HistoryIn(const std::filesystem::path& results);
+
 // From now on the log also goes into the folder.
 void LogIn(const std::filesystem::path& results);
 
-// Writes a night's files. A new report format is one more line here.
+// Writes a night's files, in each format of report/formats/.
 void PublishNight(const std::filesystem::path& results, const History& history,
                   const Outcome& outcome);
 void PublishIndex(const std::filesystem::path& results, const History& history);

@@ -4,7 +4,7 @@
 
 #include "harness/base/text.h"
 #include "harness/records/json.h"
-#include "harness/report/table.h"
+#include "harness/report/figures.h"
 
 namespace nightbench {
 namespace {

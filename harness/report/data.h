@@ -1,7 +1,6 @@
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>
-#include <string>
 #include <vector>
 
 #include "harness/records/job.h"
@@ -16,7 +15,5 @@ nlohmann::json AsJson(const Outcome& outcome);
 // The row that a job would fill, with its planned CPUs.
 nlohmann::json AsJson(const Job& job);
 nlohmann::json AsJson(const std::vector<Job>& jobs);  // In the form of an outcome.
-
-std::string FormatCsv(const std::vector<Row>& rows);
 
 }  // namespace nightbench

@@ -119,6 +119,9 @@ void Workshop::KeepOnly(const std::set<std::string>& commits) const {
   constexpr std::chrono::days kGrace(3);              // For a search that is to be resumed.
   std::map<fs::path, std::vector<fs::path>> entries;  // By the tree that they belong to.
   for (const auto& entry : fs::directory_iterator(folder_ / "trees")) {
+    // Whatever is not named as TreeOf would is the user's.
+    const std::string name = entry.path().stem();
+    if (name.size() != 19 || name.find_first_not_of("0123456789abcdef") != 12) continue;
     entries[fs::path(entry).replace_extension()].push_back(entry);
   }
   for (const auto& [tree, paths] : entries) {

@@ -15,8 +15,10 @@
 
 #include "harness/base/clock.h"
 #include "harness/base/hash.h"
+#include "harness/config/shipped.h"
 #include "harness/fleet/parts.h"
 #include "harness/host/lock.h"
+#include "harness/night/results.h"
 #include "harness/process/process_tree.h"
 #include "harness/unattended/nightly.h"
 #include "harness/unattended/timetable.h"
@@ -102,7 +104,7 @@ class Daemon {
     Charges loaded;
     for (const std::string& file : config_files_) {
       Charge charge;
-      const Config& config = charge.config = ReadConfig(file);
+      const Config& config = charge.config = ReadNamedConfig(file);
       if (config.unattended.schedules.empty()) {
         throw UsageError(file + R"( has no schedule; add one, such as "schedule": "03:30")");
       }

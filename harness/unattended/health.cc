@@ -7,7 +7,7 @@
 #include "harness/base/clock.h"
 #include "harness/history/history.h"
 #include "harness/host/lock.h"
-#include "harness/unattended/nightly.h"
+#include "harness/night/results.h"
 
 namespace nightbench {
 namespace {
@@ -57,9 +57,7 @@ void ExpectDailyNights(const History& history, const std::vector<Timetable>& tim
 
 Health ReadHealth(const std::filesystem::path& results, const std::vector<Timetable>& timetables,
                   long now) {
-  const History history = std::filesystem::exists(History::FileIn(results))
-                              ? History(results, History::Access::kRead)
-                              : History();
+  const History history = HistoryIn(results);
   Health health;
   health.night = Lock::Holder(NightLockPath(results));
   health.measuring = Lock::Holder(HostLockPath());

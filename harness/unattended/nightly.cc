@@ -10,7 +10,7 @@
 #include "harness/night/results.h"
 #include "harness/process/command.h"
 #include "harness/records/json.h"
-#include "harness/report/text.h"
+#include "harness/report/terminal/text.h"
 #include "harness/unattended/timetable.h"
 #include "harness/unattended/tracking.h"
 
@@ -72,8 +72,8 @@ Ending MakeNight(const Config& config, const NightlyOptions& options,
   spdlog::info("night {} is {}", night.id, Name(night.state));
   Ending ending = {ExitStatusOf(outcome, options.count_older_findings), night.id,
                    ReportIn(results, night),
-                   fmt::format("{}\nSaved in {}\n", FormatOutcome(outcome, results),
-                               (results / night.id).string())};
+                   fmt::format("{}\nReport: {}\n", FormatOutcome(outcome, results),
+                               ReportIn(results, night).string())};
   options.print(outcome, ending.summary);
 
   return ending;

@@ -16,11 +16,6 @@ struct NightlyOptions {
   std::function<void(const Outcome&, const std::string&)> print = [](auto&, auto&) {};
 };
 
-// Held by whatever is making a night in the folder, on any host.
-inline std::filesystem::path NightLockPath(const std::filesystem::path& results) {
-  return results / "night.lock";
-}
-
 // A whole night, here or on Slurm. However it ends, the finish hook is told.
 ExitStatus RunNightly(const Config& config, const NightlyOptions& options);
 

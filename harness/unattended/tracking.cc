@@ -5,11 +5,12 @@
 #include <algorithm>
 
 #include "harness/bisect/bisect.h"
+#include "harness/findings/replay.h"
 #include "harness/measure/process_lab.h"
 #include "harness/night/night.h"
 #include "harness/night/results.h"
 #include "harness/records/json.h"
-#include "harness/report/progress.h"
+#include "harness/report/terminal/progress.h"
 
 namespace nightbench {
 namespace {
@@ -42,7 +43,7 @@ Outcome FailNight(const Config& config, History& history, const Build& absent,
 }
 
 bool AwaitsBisection(const Finding& finding) {
-  return finding.state == State::kOpen && CanBisect(finding) &&
+  return finding.state == State::kOpen && BlamesABuild(finding) &&
          (!finding.bisection || finding.bisection->conclusion == Conclusion::kUnfinished);
 }
 

@@ -7,9 +7,8 @@ target_link_options(harness_test PRIVATE
   "LINKER:--whole-archive,$<TARGET_FILE:harness>,--no-whole-archive")
 target_precompile_headers(harness_test PRIVATE
   <filesystem> <fmt/format.h> <gmock/gmock.h> <gtest/gtest.h> <nlohmann/json.hpp>)
-if(TARGET nightbench)
-  add_dependencies(harness_test nightbench)
-endif()
+target_compile_definitions(harness_test PRIVATE NIGHTBENCH_CMAKE="${CMAKE_COMMAND}")
+add_dependencies(harness_test nightbench nightbench-worker)
 
 # The fake worker finds its library through an RPATH, which outranks any search path, as the real
 # one does.

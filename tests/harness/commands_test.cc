@@ -1,13 +1,8 @@
 // The real program, with real processes of the fake worker.
 
-#include <fmt/format.h>
 #include <gmock/gmock.h>
-#include <gtest/gtest.h>
-
-#include <nlohmann/json.hpp>
-
-#include "harness/base/files.h"
-#include "harness/base/text.h"
+#include "harness/commands/command_line.h"
+#include "harness/commands/subcommand.h"
 #include "tests/harness/program.h"
 
 namespace nightbench {
@@ -58,6 +53,8 @@ TEST_F(Commands, BadUsageExitsTwoAndNamesTheCause) {
            {"sweep convnet --config c.json --threads 1,,2", "--threads needs"},
            {"ab convnet --config c.json --old nowhere", "nor a night"},
            {"nigthly", "did you mean 'nightly'?"},
+           {"run convnet --thread=2", "did you mean '--threads'?"},
+           {"run convnet --config c.json --build nowhere", "is no file, folder or NAME=VALUE"},
            {"nightly", "--config is required"},
            {"nightly --config absent.json", "absent.json"},
            {"repro F1", "holds no history"}}) {
@@ -142,108 +139,6 @@ TEST_F(Commands, EveryFaultGivesOneFailedRowAndTheNightGoesOn) {
   EXPECT_EQ(Run("repro F1").status, 1);
 }
 
-TEST_F(Commands, AnArchivedBuildRunsItsOwnLibraryAfterAnUpgradeInPlace) {
-  Variable("FAKE_TRACE") = At("trace");
-  EXPECT_EQ(Nightly().Row()["verdict"], "new");
-  const Result same = Nightly();
-  EXPECT_EQ(same.status, 0);
-  EXPECT_EQ(same.errors, "");
-  EXPECT_EQ(same.Row()["verdict"], "unchanged");
-  EXPECT_EQ(Requests("check convnet"), 1);
-
-  Install("1.2");
-  Variable("FAKE_KERNEL") = "ref:any";
-  const Result slower = Nightly();
-  EXPECT_EQ(slower.status, 1);
-  EXPECT_EQ(Requests("check convnet"), 2);
-  EXPECT_EQ(slower.Row()["paired"], true);
-  EXPECT_NEAR(slower.Row()["change"], 0.2, 1e-9);
-  ASSERT_THAT(slower.Kinds(), ElementsAre("regression"));
-  const json explanation = slower.Json()["findings"][0]["explanation"];
-  EXPECT_THAT(explanation["differences"].dump(), HasSubstr("file libfake.so"));
-  ASSERT_EQ(explanation["operators"].size(), 1);
-  EXPECT_EQ(explanation["operators"][0]["name"], "head");
-  EXPECT_EQ(explanation["operators"][0]["old_implementation"], "gemm:jit");
-  EXPECT_EQ(explanation["operators"][0]["reference_kernel"], true);
-
-  EXPECT_THAT(Run("compare previous last --json").Kinds(), ElementsAre("regression"));
-  const json backwards = Run("compare last previous --json").Row();
-  EXPECT_EQ(backwards["verdict"], "faster");
-  EXPECT_NEAR(backwards["change"], 1 / 1.2 - 1, 1e-9);
-  const std::string first = same.Json()["night"]["id"];
-  EXPECT_EQ(Run("ab convnet --config c.json --json --old " + first).Json()["verdict"], "slower");
-  EXPECT_EQ(Nightly().status, 0);
-  EXPECT_EQ(Nightly("--fail-on open").status, 1);
-
-  fs::remove_all(At("install"));
-  const Result replay = Run("repro F1");
-  EXPECT_EQ(replay.status, 1);
-  EXPECT_THAT(replay.output, HasSubstr("F1 reproduces"));
-  EXPECT_EQ(Run("accept F1 --reason ''").status, 2);
-  EXPECT_EQ(Run("accept F1 --reason 'worth it'").status, 0);
-  Install("1.2");
-  EXPECT_THAT(Nightly("--fail-on open").Kinds(), IsEmpty());
-}
-
-TEST_F(Commands, APreloadedLibraryIsArchivedAndAWrongPathFails) {
-  Install("1.2", "dated");
-  Variable("LD_PRELOAD") = "dated/library_1.0/libfake.so";
-  EXPECT_EQ(Nightly().Row()["latency_ms"], 600);
-  fs::remove_all(At("dated"));
-  EXPECT_THAT(Nightly().Row()["reason"], HasSubstr("which did not load"));
-  config["build"].erase("env");
-  const json row = Nightly().Row();
-  EXPECT_EQ(row["verdict"], "faster");
-  EXPECT_EQ(row["paired"], true);
-}
-
-TEST_F(Commands, PruningKeepsTheAnchorAndTheLastBuild) {
-  config["keep_builds"] = 1;
-  std::vector<std::string> builds;
-  for (const char* revision : {"a", "b", "c", "c"}) {
-    config["build"]["revision"] = revision;
-    builds.push_back(Nightly().Row()["build"]);
-  }
-  EXPECT_TRUE(fs::exists(At("results/builds") / builds[0] / "worker"));
-  EXPECT_FALSE(fs::exists(At("results/builds") / builds[1]));
-  EXPECT_TRUE(fs::exists(At("results/builds") / builds[2] / "worker"));
-}
-
-TEST_F(Commands, OneChangedScriptMakesTheComparisonUnpaired) {
-  const auto write = [&](int milliseconds) {
-    WriteFileAtomically(At("w.sh"),
-                        fmt::format("FAKE_MS={} exec install/nightbench-worker", milliseconds));
-  };
-  config["backends"]["mine"]["worker"] = {"sh", "w.sh"};
-  Cases(R"([{"models": "ranker", "backend": "mine", "threads": 1}])");
-  write(500);
-  Nightly();
-  write(50'000);  // More than the real probes could ever blame on the host.
-  const json row = Nightly().Row();
-  EXPECT_EQ(row["paired"], false);
-  EXPECT_EQ(row["verdict"], "slower");
-}
-
-TEST_F(Commands, OneChangedPythonModuleMakesTheComparisonUnpaired) {
-  if (Shell("python3 -V").status != 0) GTEST_SKIP() << "there is no python3 in /usr/bin";
-  WriteFileAtomically(At("w.py"), R"(import json, sys, speed
-for line in sys.stdin:
-    request = json.loads(line)
-    reply = {"ok": True, "seconds": [speed.SECONDS] * request.get("calls", 0)}
-    print(json.dumps(reply if request["op"] != "check" else {"ok": False, "error": "unsupported"}), flush=True)
-)");
-  config["backends"]["mine"]["worker"] = {"python3", "w.py"};
-  Cases(R"([{"models": "ranker", "backend": "mine", "threads": 1}])");
-  WriteFileAtomically(At("speed.py"), "SECONDS = 0.5");
-  Nightly();
-  EXPECT_THAT(Nightly().Row()["notes"].dump(), HasSubstr("the build did not change"));
-  WriteFileAtomically(At("speed.py"), "SECONDS = 50");
-  const Result night = Nightly();
-  EXPECT_EQ(night.Row()["paired"], false);
-  EXPECT_EQ(night.Row()["verdict"], "slower");
-  EXPECT_THAT(night.Json()["findings"].dump(), HasSubstr("speed.py"));
-}
-
 TEST_F(Commands, AbTakesBuildsInEachFormAndJudgesColdCompilesApart) {
   Install("1.2", "other");
   const auto ab = [&](const std::string& more) {
@@ -271,44 +166,107 @@ TEST_F(Commands, CalibrateCountsFalseAlarmsAndCatches) {
   EXPECT_EQ(Run(command + " --slowdown 0.5").Json()["detection_rate"], 0);
 }
 
-TEST_F(Commands, SigtermLeavesTheNightResumableAndADeadlineEndsAHang) {
-  Variable("FAKE_TRACE") = At("trace");
-  Variable("FAKE_RELEASE") = At("release");
-  Cases(R"([{"backend": "mine", "threads": 1, "batch": [1, 2, 3, 4, 5, 6, 7, 8], "models": "early"},
-            {"backend": "mine", "threads": 1, "models": "hang"}])");
-  const Result stopped = Shell(R"("$nb" nightly --config c.json &
-      until grep -qs 'run hang' trace; do kill -0 $! || break; sleep 0.05; done; kill $!; wait $!)");
-  EXPECT_EQ(stopped.status, 3);
-  const long loads = Requests("load early");
-
-  const Result late = Nightly("--deadline 2");
-  EXPECT_THAT(late.errors, HasSubstr("resuming"));
-  EXPECT_EQ(Requests("load early"), loads + 1);  // One, to prove that the build is the same.
-  EXPECT_EQ(late.status, 3);
-  EXPECT_EQ(late.Row(7)["status"], "pass");
-  EXPECT_EQ(late.Row(8)["status"], "skipped");
-
-  WriteFileAtomically(At("release"), "");
-  const Result next = Nightly();
-  EXPECT_EQ(next.status, 0);
-  EXPECT_EQ(next.Row(8)["verdict"], "new");
+TEST_F(Commands, AbNamesTheDifferencesEvenIfNothingMoved) {
+  const Result result = Run("ab convnet --config c.json --old current --new FAKE_KERNEL=other");
+  EXPECT_EQ(result.status, 0);
+  EXPECT_THAT(result.output, HasSubstr("variable FAKE_KERNEL: (none) -> other"));
 }
 
-TEST_F(Commands, AHistoryThatCannotGrowOrIsNotOneIsLeftWhole) {
-  Nightly();
-  config["build"]["revision"] = "next";
-  // In blocks of 512 bytes. A write past the limit fails, as on a full disk.
-  const Result full =
-      Shell(fmt::format("(trap '' XFSZ; ulimit -f {}; \"$nb\" nightly --config c.json)",
-                        fs::file_size(At("results/history.sqlite")) / 512));
-  EXPECT_EQ(full.status, 3);
-  EXPECT_THAT(full.errors, HasSubstr("history.sqlite"));
-  EXPECT_EQ(Nightly().Row()["verdict"], "unchanged");
+TEST_F(Commands, InstructionCountsRepeat) {
+  if (Shell("command -v valgrind").status != 0) GTEST_SKIP() << "there is no valgrind";
+  const auto count = [&] {
+    const Result result = Run("count squeezenet1_1 --batch 1 --output counts.csv");
+    EXPECT_EQ(result.status, 0) << result.errors;
+    const std::string row = ReadFile(At("counts.csv"));
+    EXPECT_THAT(row,
+                testing::StartsWith(
+                    "squeezenet1_1_compiled_fp32_static_t1_b1,compile_time_instruction_count,"));
+    return ParseNumber<double>(Split(row, ',').back()).value();
+  };
+  EXPECT_NEAR(count() / count(), 1, 0.005);
+}
 
-  const std::string text(4096, 'x');
-  WriteFileAtomically(At("results/history.sqlite"), text);
-  EXPECT_THAT(Nightly().errors, HasSubstr("not a database"));
-  EXPECT_EQ(ReadFile(At("results/history.sqlite")), text);
+TEST_F(Commands, HelpGivesEachCommandAnExampleThatParses) {
+  EXPECT_THAT(Run("--version").output, testing::MatchesRegex("nightbench [0-9.]+\n"));
+  const std::string overview = Run("help").output;
+  for (const Subcommand& command : Subcommands()) {
+    EXPECT_THAT(overview, HasSubstr("\n  " + command.name + " "));
+    EXPECT_THAT(Run("help " + command.name).output,
+                HasSubstr("Example: nightbench " + command.example + "\n"));
+    const std::string words = Shell("printf '%s\\n' " + command.example).output;
+    const std::vector<std::string_view> each = Split(Trim(words), '\n');
+    EXPECT_NO_THROW(ParseCommandLine({each.begin(), each.end()})) << command.example;
+  }
+}
+
+TEST_F(Commands, EveryCommandFindsTheNightsByTheirConfig) {
+  config["results"] = "elsewhere";
+  Nightly();
+  Install("1.2");
+  Nightly();
+  for (const auto& [command, status] :
+       std::vector<std::pair<std::string, int>>{{"status", 0},
+                                                {"history convnet", 0},
+                                                {"report", 0},
+                                                {"compare previous last", 1},
+                                                {"repro F1", 1},
+                                                {"accept F1 --reason fine", 0}}) {
+    const Result result = Run(command + " --config c.json");
+    EXPECT_EQ(result.status, status) << command << result.errors;
+  }
+}
+
+TEST_F(Commands, ReproRunsARowWithTheBuildOfItsNight) {
+  Cases(R"([{"models": ["convnet"], "threads": 1, "batch": [1, 2]}])");
+  Nightly();
+  Install("1.2");
+  Nightly();
+  fs::remove_all(At("install"));
+  const json row = Run("repro 'convnet B2' --night previous --json").Json();
+  EXPECT_EQ(row["key"], "convnet compiled fp32 static t1 b2");
+  EXPECT_EQ(row["latency_ms"], 500);
+  EXPECT_EQ(row["speedup"], 2);
+  EXPECT_THAT(Run("repro 'convnet b2'").output, HasSubstr("had: 600 ms, speedup 2.00x"));
+  EXPECT_THAT(Run("repro convnet").errors, testing::ContainsRegex("fits 2 rows.*t1 b1'.*t1 b2'"));
+}
+
+TEST_F(Commands, SuitesInOneFolderAreJudgedApart) {
+  const auto night = [&](const char* suite, int milliseconds) {
+    config["suite"] = suite;
+    Variable("FAKE_MS") = milliseconds;
+    return Nightly();
+  };
+  night("stable", 500);
+  EXPECT_EQ(night("debug", 1000).Row()["verdict"], "new");
+  EXPECT_THAT(night("stable", 600).Kinds(), ElementsAre("regression"));
+  EXPECT_THAT(night("debug", 1000).Kinds(), IsEmpty());
+  EXPECT_EQ(Run("compare previous last --json").Row()["verdict"], "unchanged");
+  EXPECT_THAT(Run("history convnet --json").Each("rows", "suite"), ElementsAre("debug", "stable"));
+}
+
+TEST_F(Commands, AnAcceptedFailureDoesNotCoverAnotherKind) {
+  Variable("FAKE_FAULT") = "garble";
+  Nightly();
+  Run("accept F1 --reason known");
+  EXPECT_EQ(Nightly().status, 0);
+  Variable("FAKE_FAULT") = "crash";
+  const Result night = Nightly();
+  EXPECT_EQ(night.status, 1);
+  EXPECT_THAT(night.Kinds(), testing::Contains("failure"));
+}
+
+TEST_F(Commands, APathAsABuildSetsWhatTheBackendStartsOrIsRefused) {
+  fs::create_directories(At("env/bin"));
+  WriteFileAtomically(At("env/bin/python"),
+                      "#!/bin/sh\nexec " + ShellQuote(At("install/nightbench-worker").native()));
+  fs::permissions(At("env/bin/python"), fs::perms::owner_all);
+  const std::string python = "run resnet18 --backend torch-eager --json --build ";
+  EXPECT_EQ(Run(python + "env").Json()["status"], "pass");
+  EXPECT_EQ(Run(python + "env/bin/python").Json()["status"], "pass");
+  EXPECT_THAT(Run(python + "install").errors, HasSubstr("needs an interpreter"));
+  const std::string ab = "ab m --backend mine --config c.json --old ";
+  EXPECT_THAT(Run(ab + "env/bin/python").errors, HasSubstr("keeps its command"));
+  EXPECT_THAT(Run(ab + "current").output, HasSubstr("Both sides are the same build"));
 }
 
 }  // namespace

@@ -3,9 +3,8 @@
 #include <SQLiteCpp/SQLiteCpp.h>
 #include <gmock/gmock.h>
 
-#include <chrono>
-
 #include "harness/history/history.h"
+#include "harness/report/short_names.h"
 #include "tests/harness/program.h"
 
 namespace nightbench {
@@ -37,11 +36,10 @@ class Reports : public Commands {
 
   // 1,000 nights of 300 rows, copied from a real one. Returns the last one's folder. A report reads
   // the whole record of its own night's rows alone, so the others' can be left out.
-  fs::path MakeLongHistory(bool whole_records) const {
+  fs::path MakeLongHistory() const {
     RunNight();
     RunNight();
-    SQLite::Database(At("results/history.sqlite").string(), SQLite::OPEN_READWRITE)
-        .exec(fmt::format(R"(BEGIN;
+    SQLite::Database(At("results/history.sqlite").string(), SQLite::OPEN_READWRITE).exec(R"(BEGIN;
       CREATE TEMP TABLE n AS WITH RECURSIVE c(i) AS
         (SELECT 1 UNION ALL SELECT i + 1 FROM c WHERE i < 1000) SELECT i FROM c;
       CREATE TEMP TABLE night AS SELECT * FROM nights WHERE number = 2;
@@ -53,10 +51,9 @@ class Reports : public Commands {
         host, build || (n.i / 2), baseline_build, workload,
         latency * (1 + (n.i * r.i * 7919 % 101) / 1e4) * iif(n.i > 970, 1.1, 1), baseline, speedup,
         compile, memory, 0, elapsed_s,
-        iif(n.i = 1000 OR {}, json_set(data, '$.key', 'm' || (r.i % 25) || ' case ' || r.i), '')
+        iif(n.i = 1000, json_set(data, '$.key', 'm' || (r.i % 25) || ' case ' || r.i), '')
         FROM n CROSS JOIN n AS r CROSS JOIN one WHERE r.i <= 300;
-      COMMIT)",
-                          whole_records));
+      COMMIT)");
     return At("results/n1000");
   }
 };
@@ -146,7 +143,7 @@ TEST_F(Reports, ACommitFoundLaterAppearsInTheRebuiltReport) {
 }
 
 TEST_F(Reports, ALongHistoryGivesASmallPageAndItsChangePoint) {
-  const fs::path night = MakeLongHistory(/*whole_records=*/false);
+  const fs::path night = MakeLongHistory();
   ASSERT_EQ(Run("report").status, 0);
   EXPECT_LT(fs::file_size(night / "report.html"), 5'000'000);
   EXPECT_THAT(ReadFile(At("results/index.html")), HasSubstr("href=\"n1/report.html\""));
@@ -158,16 +155,55 @@ TEST_F(Reports, ALongHistoryGivesASmallPageAndItsChangePoint) {
   EXPECT_THAT(Run("history m77").errors, HasSubstr("did you mean"));
 }
 
-// A benchmark, which writes more than a gigabyte.
-TEST_F(Reports, DISABLED_TimeALongHistory) {
-  const fs::path night = MakeLongHistory(/*whole_records=*/true);
-  for (const char* command : {"report", "history m7"}) {
-    const auto start = std::chrono::steady_clock::now();
-    EXPECT_EQ(Run(command).status, 0);
-    fmt::print("{}: {:.3f} s\n", command,
-               Seconds(std::chrono::steady_clock::now() - start).count());
+TEST_F(Reports, AGeomeanIsAChangeOnlyIfSomeRowChanged) {
+  WriteFileAtomically(At("host"), "1");
+  Variable("FAKE_HOST") = At("host");
+  RunNight();
+  WriteFileAtomically(At("host"), "1.1");
+  const std::string slow_host = Run("nightly --config c.json").output;
+  EXPECT_THAT(slow_host,
+              testing::ContainsRegex("baseline +no change found +1000 ms -> 1100 ms; 0 of 1"));
+  Install("1.2");
+  EXPECT_THAT(ReadFile(RunNight() / "report.md"), HasSubstr("| baseline | +20.0% | "));
+}
+
+TEST_F(Reports, ANightWithAnUndecidedRowIsNotCalledQuiet) {
+  RunNight();
+  EXPECT_THAT(ReadFile(RunNight() / "report.md"), testing::StartsWith("# A quiet night"));
+  Variable("FAKE_WORKLOAD") = "another";
+  EXPECT_THAT(ReadFile(RunNight() / "report.md"), HasSubstr("1 row without a verdict"));
+}
+
+TEST_F(Reports, ARowsRunLineCarriesItsBuildAndBaseline) {
+  Variable("FAKE_MS") = 250;
+  Cases(R"([{"models": ["convnet"], "threads": 1, "baseline": "none"}])");
+  const std::string page = ReadFile(RunNight() / "report.html");
+  config["build"].erase("env");
+  const auto pasted = [&](const std::string& command) {
+    const size_t start = page.find("<code>nightbench " + command) + sizeof "<code>nightbench";
+    const std::string words =
+        Replace(page.substr(start, page.find('<', start) - start), "&apos;", "'");
+    return Run(words + " --config c.json --json").Json();
+  };
+  for (const json& row : {pasted("run"), pasted("repro")}) {
+    EXPECT_EQ(row["latency_ms"], 250);
+    EXPECT_EQ(row["speedup"], nullptr);
   }
-  fmt::print("page: {} bytes\n", fs::file_size(night / "report.html"));
+}
+
+TEST(ShortNames, KeepAsMuchOfAPathAsTellsModelsApart) {
+  std::vector<Row> rows;
+  for (const char* model : {"/m/bert/model.onnx", "/m/t5/model.onnx", "/m/ranker.onnx", "/a/x.onnx",
+                            "/b/a/x.onnx", "resnet18"}) {
+    rows.emplace_back().task.subject.model = model;
+  }
+  EXPECT_EQ(
+      ShortNames(rows)("/m/t5/model.onnx /m/ranker.onnx /a/x.onnx /b/a/x.onnx /m/lib.so resnet18"),
+      "t5/model.onnx ranker.onnx /a/x.onnx /b/a/x.onnx /m/lib.so resnet18");
+  for (const char* typed : {"ranker", "Ranker.onnx", "./m/ranker.onnx", "/m/ranker.onnx"}) {
+    EXPECT_TRUE(NamesModel(typed, "/m/ranker.onnx")) << typed;
+  }
+  EXPECT_FALSE(NamesModel("anker", "/m/ranker.onnx"));
 }
 
 TEST_F(Browser, ThePageIsInOrderDrawsSortsAndFiltersOnAPhone) {
@@ -193,15 +229,16 @@ TEST_F(Browser, ThePageIsInOrderDrawsSortsAndFiltersOnAPhone) {
     seen.filtered = names();
     document.querySelector("#table tbody tr:not([hidden])").click();
     seen.histories = all("#table figure .line").length;
+    seen.commands = all("#table .commands .command button").length;
     return seen;)js");
   EXPECT_EQ(page, json::parse(R"({
       "sections": ["finish", "host", "software", "failures", "regressions", "rows", "geomean"],
       "ran": false, "named": true, "fetched": 0, "overflows": false, "builds": 1, "intervals": 3,
-      "copy": 2, "last": "crash", "filtered": ["=1+1"], "histories": 1})"));
+      "copy": 2, "last": "crash", "filtered": ["=1+1"], "histories": 1, "commands": 2})"));
 }
 
 TEST_F(Browser, AQuietNightOfThreeHundredRowsFitsOneScreen) {
-  const fs::path night = MakeLongHistory(/*whole_records=*/false);
+  const fs::path night = MakeLongHistory();
   Run("report");
   const json page = Evaluate(night / "report.html", "1280,800", R"(
     return [document.body.offsetHeight, all(".spark .step").length, all("#changes .mark").length];)");

@@ -33,6 +33,7 @@ json ChartsOf(const Outcome& outcome, const History& history) {
   for (const Finding& finding : outcome.findings) {
     for (const Item& item : finding.items) in_findings[item.key].insert(item.metric);
   }
+  const Night night = outcome.night.value_or(Night());
   std::map<long, std::string> nights;
   json rows = json::array();
   for (const Row& row : outcome.rows) {
@@ -50,7 +51,7 @@ json ChartsOf(const Outcome& outcome, const History& history) {
       chart["interval"] = {Short(change.interval->front()), Short(change.interval->back())};
     }
     const std::vector<Point> points =
-        history.Points(row.key, outcome.night ? outcome.night->number : 0, kTracedNights);
+        history.Points(night.suite, row.key, night.number, kTracedNights);
     for (const Point& point : points) {
       nights.try_emplace(point.number, point.night);
       chart["nights"].push_back(point.number);

@@ -7,8 +7,9 @@
 #include "harness/base/text.h"
 #include "harness/records/json.h"
 #include "harness/report/bisection.h"
+#include "harness/report/command_lines.h"
+#include "harness/report/figures.h"
 #include "harness/report/pages/parts.h"
-#include "harness/report/table.h"
 #include "harness/upstream/formats.h"
 
 namespace nightbench {
@@ -24,34 +25,6 @@ std::string SectionOf(const Finding& finding) {
   if (finding.kind == Kind::kImprovement || finding.kind == Kind::kFixed) return "improvements";
   if (!finding.is_new || finding.kind == Kind::kDrift) return "older";
   return IsLoss(finding.kind) ? "regressions" : "failures";
-}
-
-// Measures the case on any machine, where `repro` needs this one's history.
-std::string RunLine(const Task& task) {
-  const Case& of = task.subject;
-  std::vector<std::string> dims, ranges;
-  dims.reserve(of.dims.size());
-  for (const auto& [name, size] : of.dims) dims.push_back(fmt::format("{}={}", name, size));
-  ranges.reserve(of.ranges.size());
-  for (const auto& [name, range] : of.ranges) {
-    ranges.push_back(fmt::format("{}={}", name, fmt::join(range, ":")));
-  }
-  std::vector<std::string> words = {"nightbench", "run",
-                                    of.model.starts_with('-') ? "--only=" + of.model : of.model};
-  for (const auto& [option, value] : std::vector<std::pair<std::string, std::string>>{
-           {"--backend", of.backend},
-           {"--precision", of.precision},
-           {"--shape", of.shape},
-           {"--threads", FormatCount(of.threads)},
-           {"--batch", FormatCount(of.batch)},
-           {"--seq", FormatCount(of.seq)},
-           {"--dims", fmt::to_string(fmt::join(dims, ","))},
-           {"--ranges", fmt::to_string(fmt::join(ranges, ","))},
-           {"--weights", of.weights},
-           {"--inputs", of.inputs}}) {
-    if (!value.empty()) words.insert(words.end(), {option, value});
-  }
-  return ShellJoin(words);
 }
 
 json ViewOf(const OperatorChange& change) {
@@ -78,7 +51,7 @@ json ViewOf(const Item& item) {
           {"reason", ""}};
 }
 
-json ViewOf(const Finding& finding, const std::vector<Row>& rows,
+json ViewOf(const Finding& finding, const std::vector<Row>& rows, const History& history,
             const std::filesystem::path& results) {
   const bool sized = IsLoss(finding.kind) || finding.kind == Kind::kImprovement;
   json view = {{"id", finding.id},
@@ -92,12 +65,9 @@ json ViewOf(const Finding& finding, const std::vector<Row>& rows,
     view[list] = json::array();
   }
   if (finding.bisection) view["suspects"] = DescribeBisection(*finding.bisection);
-  const bool replayable =
-      finding.id.starts_with('F') && (IsLoss(finding.kind) || finding.kind == Kind::kFailure);
-  if (replayable) {
-    view["commands"].push_back(
-        ShellJoin({"nightbench", "repro", finding.id, "--results", results}));
-  }
+  const std::string repro = ReproLine(finding, results);
+  if (!repro.empty()) view["commands"].push_back(repro);
+
   std::set<std::string> compared;
   for (const Item& item : finding.items) {
     if (item.fixed && finding.kind != Kind::kFixed) continue;
@@ -106,7 +76,8 @@ json ViewOf(const Finding& finding, const std::vector<Row>& rows,
     if (row == rows.end() || row->key != item.key) continue;
     shown["row"] = row - rows.begin();
     shown["reason"] = row->reason.value_or("");
-    if (replayable && compared.empty()) view["commands"].push_back(RunLine(row->task));
+    if (!repro.empty() && compared.empty())
+      view["commands"].push_back(RunLine(row->task, VariablesOf(row->build, history)));
     // The table compares with the prior night, which says nothing of drift or of an older loss.
     if (compared.insert(item.key).second && sized && SectionOf(finding) != "older") {
       view["comparison"].emplace_back(ComparisonCells(*row))[0] = row->key;
@@ -120,7 +91,7 @@ json ViewOf(const Finding& finding, const std::vector<Row>& rows,
 
 }  // namespace
 
-Gist GistOf(const std::vector<Finding>& findings, NightState state) {
+Gist GistOf(const std::vector<Finding>& findings, NightState state, std::span<const Row> rows) {
   if (state == NightState::kRunning) return {"Not finished", "notable"};
   if (state == NightState::kAbandoned) return {"Abandoned", "notable"};
   std::vector<std::string> parts;
@@ -140,20 +111,30 @@ Gist GistOf(const std::vector<Finding>& findings, NightState state) {
   count("unstable finding", "unstable findings",
         [](const Finding& f) { return f.is_new && f.kind == Kind::kUnstable; });
   count("older finding open", "older findings open", [](const Finding& f) { return !f.is_new; });
+  const long undecided = std::ranges::count_if(rows, [](const Row& row) {
+    const Change* change = Headline(row);
+    return change && (change->verdict == Verdict::kInconclusive ||
+                      change->verdict == Verdict::kNotComparable);
+  });
+  if (undecided > 0)
+    parts.push_back(
+        fmt::format("{} row{} without a verdict", undecided, undecided == 1 ? "" : "s"));
   if (tone.empty()) tone = parts.empty() ? "good" : "notable";
   count("improvement", "improvements", in("improvements"));
-  return {parts.empty() ? "A quiet night" : fmt::to_string(fmt::join(parts, ", ")), tone};
+  // Without its rows, a night is not known to have been quiet.
+  if (parts.empty()) parts.emplace_back(rows.empty() ? "No findings" : "A quiet night");
+  return {fmt::to_string(fmt::join(parts, ", ")), tone};
 }
 
 json SectionsOf(const std::vector<Finding>& findings, const std::vector<Row>& rows,
-                const std::filesystem::path& results) {
+                const History& history, const std::filesystem::path& results) {
   json sections;
   for (const char* name :
        {"host", "failures", "regressions", "older", "improvements", "unstable"}) {
     sections[name] = json::array();
   }
   for (const Finding& finding : findings) {
-    sections[SectionOf(finding)].push_back(ViewOf(finding, rows, results));
+    sections[SectionOf(finding)].push_back(ViewOf(finding, rows, history, results));
   }
   return sections;
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <span>
 #include "harness/history/history.h"
 #include "harness/records/outcome.h"
 
@@ -17,14 +18,17 @@ struct Gist {
   std::string tone;
 };
 
-Gist GistOf(const std::vector<Finding>& findings, NightState state);
+Gist GistOf(const std::vector<Finding>& findings, NightState state, std::span<const Row> rows);
 
 // The findings, by the section that shows them. Rows are named by their place in `rows`.
 nlohmann::json SectionsOf(const std::vector<Finding>& findings, const std::vector<Row>& rows,
-                          const std::filesystem::path& results);
+                          const History& history, const std::filesystem::path& results);
 
 // How the rows' builds differ from those that they were compared with.
 nlohmann::json SoftwareOf(const std::vector<Row>& rows, const History& history);
+
+// Those that a stored build set for its worker.
+Environment VariablesOf(const std::string& build, const History& history);
 
 // The numbers that the page's script draws and sorts by, for each row in turn.
 nlohmann::json ChartsOf(const Outcome& outcome, const History& history);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <inja/inja.hpp>
 
+#include "harness/base/embedded.h"
 #include "harness/process/capture.h"
 
 namespace nightbench {
@@ -57,11 +58,11 @@ std::string Render(const std::string& name, const json& view) {
   environment.set_line_statement("\f");  // The default is Markdown's "##".
   environment.set_search_included_templates_in_files(false);
   environment.set_include_callback([&](const std::filesystem::path&, const std::string& part) {
-    return environment.parse(kTemplates.at(part));
+    return environment.parse(kEmbeddedFiles.at(part));
   });
   json escaped = view;
   Escape(escaped, name.ends_with(".md") ? Place::kMarkdown : Place::kMarkup);
-  return environment.render(kTemplates.at(name), escaped);
+  return environment.render(kEmbeddedFiles.at(name), escaped);
 }
 
 }  // namespace nightbench

@@ -8,9 +8,13 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/base/clock.h"
+#include "harness/base/text.h"
 #include "harness/records/json.h"
+#include "harness/report/command_lines.h"
+#include "harness/report/figures.h"
+#include "harness/report/geomeans.h"
 #include "harness/report/pages/parts.h"
-#include "harness/report/table.h"
+#include "harness/report/short_names.h"
 #include "harness/upstream/formats.h"
 
 namespace nightbench {
@@ -18,8 +22,9 @@ namespace {
 
 using nlohmann::json;
 
-json NightView(const Night& night, const std::vector<Finding>& findings) {
-  const Gist gist = GistOf(findings, night.state);
+json NightView(const Night& night, const std::vector<Finding>& findings,
+               std::span<const Row> rows = {}) {
+  const Gist gist = GistOf(findings, night.state, rows);
   const bool imported = night.host.fingerprint == kImportedHost;
   std::vector<std::string> models;
   for (const Finding& finding : findings) {
@@ -109,16 +114,36 @@ void AddRows(const Outcome& outcome, json& view) {
 
 json GeomeansView(const std::vector<Row>& rows) {
   json geomeans = json::array();
-  for (Metric metric : kMetrics) {
-    const auto geomean = GeomeanOf(rows, metric);
-    if (!geomean) continue;
-    geomeans.push_back({{"metric", Name(metric)},
-                        {"rows", geomean->rows},
-                        {"old", FormatNumber(geomean->old_value, UnitOf(metric))},
-                        {"new", FormatNumber(geomean->new_value, UnitOf(metric))},
-                        {"change", FormatPercent(geomean->change)}});
+  for (const JudgedGeomean& geomean : GeomeansOf(rows)) {
+    geomeans.push_back({{"metric", Name(geomean.metric)},
+                        {"moved", geomean.moved > 0},
+                        {"headline", Headline(geomean)},
+                        {"evidence", Replace(Evidence(geomean), "->", "→")}});
   }
   return geomeans;
+}
+
+// An imported row has nothing that could run.
+void AddCommands(const std::vector<Row>& rows, const History& history,
+                 const std::filesystem::path& results, json& shown) {
+  std::map<std::string, Environment> variables;  // By build.
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const Row& row = rows[i];
+    json& commands = shown[i]["commands"] = json::array();
+    if (row.host == kImportedHost || results.empty()) continue;
+    if (!variables.contains(row.build)) variables[row.build] = VariablesOf(row.build, history);
+    if (!row.build.empty()) commands.push_back(ReproLine(row, results));
+    commands.push_back(RunLine(row.task, variables[row.build]));
+  }
+}
+
+// A command keeps its paths whole.
+void Shorten(const ShortNames& names, json& value) {
+  if (value.is_string()) value = names(value);
+  if (!value.is_structured()) return;
+  for (const auto& [key, entry] : value.items()) {
+    if (key != "commands") Shorten(names, entry);
+  }
 }
 
 }  // namespace
@@ -128,28 +153,35 @@ json ViewOf(const Outcome& outcome, const History& history, const std::filesyste
   std::ranges::sort(sorted.rows, {}, &Row::key);
   Night night = outcome.night.value_or(Night());
   if (!outcome.night) night.state = NightState::kComplete;
-  json view = {{"night", NightView(night, outcome.findings)},
+  json view = {{"night", NightView(night, outcome.findings, outcome.rows)},
                {"host", HostView(night, outcome.rows)},
                {"software", SoftwareOf(sorted.rows, history)},
-               {"findings", SectionsOf(outcome.findings, sorted.rows, results)},
+               {"findings", SectionsOf(outcome.findings, sorted.rows, history, results)},
                {"geomeans", GeomeansView(sorted.rows)},
                {"columns", ComparisonColumns()},
-               {"charts", Dump(ChartsOf(sorted, history))}};
+               {"charts", ChartsOf(sorted, history)}};
   AddRows(sorted, view);
+  AddCommands(sorted.rows, history, results, view["rows"]);
+  Shorten(ShortNames(outcome.rows, outcome.findings), view);
+  view["charts"] = Dump(view["charts"]);
   return view;
 }
 
 json IndexOf(const History& history) {
   json nights = json::array();
   for (const Night& night : history.LastNights(std::numeric_limits<int>::max())) {
-    nights.emplace_back(NightView(night, night.findings))["reported"] = night.finished > 0;
+    json& shown = nights.emplace_back(NightView(night, night.findings));
+    shown["reported"] = night.finished > 0;
+    Shorten(ShortNames({}, night.findings), shown);
   }
   json open = json::array();
-  for (const Finding& finding : history.Findings(State::kOpen)) {
+  const std::vector<Finding> findings = history.Findings(State::kOpen);
+  const ShortNames shorten({}, findings);
+  for (const Finding& finding : findings) {
     open.push_back({{"id", finding.id},
                     {"kind", Name(finding.kind)},
                     {"since", finding.opened},
-                    {"summary", finding.summary}});
+                    {"summary", shorten(finding.summary)}});
   }
   return {{"nights", std::move(nights)}, {"open", std::move(open)}};
 }

@@ -65,6 +65,8 @@ function enableTable(section) {
   const lines = [...body.rows];
   const detail = element("tr");
   const figure = detail.insertCell().appendChild(element("figure"));
+  const commands = detail.cells[0].appendChild(element("div"));
+  commands.className = "commands";
   const closeDetail = () => {
     detail.previousElementSibling?.classList.remove("picked");
     detail.remove();
@@ -81,6 +83,8 @@ function enableTable(section) {
       if (wasOpen) return;
       line.classList.add("picked");
       detail.cells[0].colSpan = [...line.cells].filter((cell) => cell.offsetWidth).length;
+      commands.replaceChildren(line.querySelector("template").content.cloneNode(true));
+      all(".command", commands).forEach(enableCopying);
       line.after(detail);
       showHistory(figure, row, "latency", row.verdict, 170);
     };
@@ -96,7 +100,7 @@ function enableTable(section) {
       line.hidden = !words.every((word) => text.includes(word));
     }
     document.getElementById("shown").value =
-      `${lines.filter((line) => !line.hidden).length} of ${lines.length} rows; click one for its history and notes`;
+      `${lines.filter((line) => !line.hidden).length} of ${lines.length} rows; click one for its history, its notes and how to run it`;
   };
   filter.oninput();
 

@@ -1,10 +1,13 @@
 // A worker that reports made-up times and does no work, so that tests depend on no real timing.
 // A model named after a fault shows that fault. The environment sets the rest:
-//   FAKE_MS, FAKE_COMPILE_S   a call's milliseconds on one thread (500), and a cold compile's
-//   seconds FAKE_MB                   memory to touch FAKE_KERNEL               the implementation
-//   of its second operator FAKE_FAULT                a fault for every model FAKE_HOST a file with
-//   a factor that slows every build alike FAKE_TRACE                a file that gets a line for
-//   each request
+//
+//   FAKE_MS          a call's milliseconds on one thread (500)
+//   FAKE_COMPILE_S   a cold compile's seconds (2)
+//   FAKE_MB          memory to touch
+//   FAKE_KERNEL      the implementation of its second operator
+//   FAKE_FAULT       a fault for every model
+//   FAKE_HOST        a file with a factor that slows every build alike
+//   FAKE_TRACE       a file that gets a line for each request
 
 #include <unistd.h>
 

@@ -1,7 +1,9 @@
-"""The list of backends. A new one is a module with a `prepare` function, and a line here."""
+"""A backend is a module with a `prepare` function, and a line in backends.json."""
 
 import importlib
+import json
 from dataclasses import dataclass
+from pathlib import Path
 from types import ModuleType
 
 from nightbench_worker.protocol import RequestError
@@ -10,22 +12,21 @@ from nightbench_worker.protocol import RequestError
 @dataclass(frozen=True)
 class Backend:
     module: str
-    preload: tuple[str, ...] = ()  # Taken from the interpreter's environment, where it has them.
-    takes_onnx: bool = False
+    takes_onnx: bool
+
+    @property
+    def preload(self) -> tuple[str, ...]:
+        """Taken from the interpreter's environment, where it has them."""
+        # The ONNX runtimes have allocators of their own, and OpenVINO has crashed under jemalloc.
+        return () if self.takes_onnx else ("libiomp5.so", "libjemalloc.so")
 
     def load(self) -> ModuleType:
         return importlib.import_module(f"nightbench_worker.{self.module}")
 
 
-_TORCH_LIBRARIES = ("libiomp5.so", "libjemalloc.so")
-
 _BACKENDS = {
-    "torch-eager": Backend("backends.torch_eager", _TORCH_LIBRARIES),
-    "torch-inductor": Backend("backends.torch_inductor", _TORCH_LIBRARIES),
-    "torch-aoti": Backend("backends.torch_aoti", _TORCH_LIBRARIES),
-    # These two have allocators of their own, and OpenVINO has crashed under jemalloc.
-    "onnxruntime": Backend("onnx_peers.ort", takes_onnx=True),
-    "openvino": Backend("onnx_peers.vino", takes_onnx=True),
+    name: Backend(entry["module"], entry.get("takes_onnx", False))
+    for name, entry in json.loads((Path(__file__).parents[1] / "backends.json").read_text()).items()
 }
 
 

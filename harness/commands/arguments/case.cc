@@ -1,12 +1,9 @@
-#include "harness/commands/shared.h"
+#include "harness/commands/arguments/case.h"
 
 #include <fmt/format.h>
 
-#include <random>
-
 #include "harness/base/text.h"
-#include "harness/night/results.h"
-#include "harness/source/workshop.h"
+#include "harness/commands/arguments/config.h"
 
 namespace nightbench {
 namespace {
@@ -62,24 +59,9 @@ std::vector<Option> CaseOptions(std::initializer_list<Option> more) {
           {"--timeout", "SECONDS", "For one request to a worker (900)"},
           {"--budget", "SECONDS", "After which a comparison is inconclusive (900)"},
           {"--pair-time", "SECONDS", "Of timed calls in one pair of workers (1)"},
-          {"--config", "FILE", "Take the build and further backends from a config"},
+          kBuildConfigOption,
       });
   return options;
-}
-
-Config ConfigFrom(const Arguments& arguments) {
-  return arguments.Has("--config") ? ReadConfig(*arguments.Text("--config")) : Config();
-}
-
-Config BuiltConfigFrom(const Arguments& arguments) {
-  return arguments.Has("--dry-run") ? ConfigFrom(arguments) : Built(ConfigFrom(arguments));
-}
-
-Config NightConfigFrom(const Arguments& arguments) {
-  Config config = ConfigFrom(arguments);
-  if (arguments.Has("--deadline")) config.deadline_s = arguments.Positive("--deadline");
-  config.results = std::filesystem::absolute(arguments.Text("--results").value_or(config.results));
-  return config;
 }
 
 Request RequestFrom(const Arguments& arguments) {
@@ -117,24 +99,6 @@ Request RequestFrom(const Arguments& arguments) {
 std::optional<int> ThreadsFrom(const Arguments& arguments) {
   if (Lowercase(arguments.Text("--threads").value_or("max")) == "max") return std::nullopt;
   return arguments.Count("--threads", kMaxThreads);
-}
-
-std::filesystem::path ResultsFrom(const Arguments& arguments) {
-  return arguments.Text("--results").value_or("results");
-}
-
-std::filesystem::path ResultsFrom(const Arguments& arguments, const Config& config) {
-  return arguments.Has("--results") || config.results.empty() ? ResultsFrom(arguments)
-                                                              : config.results;
-}
-
-Scratch::Scratch(const std::string& activity, size_t rows, const std::filesystem::path& results)
-    : lock(HostLockPath(), activity),
-      lab(ArchiveIn(results)),
-      progress(rows),
-      bench{.lab = lab, .history = history, .night = night, .on_step = progress.Steps()} {
-  night.host = lab.DescribeHost();
-  night.number = std::random_device()();  // It seeds the order of the rounds.
 }
 
 }  // namespace nightbench

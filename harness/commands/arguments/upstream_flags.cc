@@ -1,4 +1,4 @@
-#include "harness/commands/upstream_flags.h"
+#include "harness/commands/arguments/upstream_flags.h"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "harness/report/text.h"
+#include "harness/report/terminal/text.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -9,7 +9,11 @@
 #include "harness/placement/index_list.h"
 #include "harness/records/json.h"
 #include "harness/report/bisection.h"
-#include "harness/report/table.h"
+#include "harness/report/command_lines.h"
+#include "harness/report/figures.h"
+#include "harness/report/geomeans.h"
+#include "harness/report/short_names.h"
+#include "harness/report/terminal/table.h"
 
 namespace nightbench {
 namespace {
@@ -97,9 +101,7 @@ std::string FormatFinding(const Finding& finding, const std::string& results) {
   text += Bullets(items) + Bullets(finding.explanation.differences) + Bullets(operators);
   if (!finding.explanation.history.empty())
     text += Bullets({"history: " + finding.explanation.history});
-  if (!results.empty() && (IsLoss(finding.kind) || finding.kind == Kind::kFailure)) {
-    text += Bullets({ShellJoin({"nightbench", "repro", finding.id, "--results", results})});
-  }
+  if (const std::string line = ReproLine(finding, results); !line.empty()) text += Bullets({line});
   return text;
 }
 
@@ -111,33 +113,29 @@ std::string FormatRows(std::span<const Row> rows) {
   Table table({"model", "backend", "precision", "shape", ">threads", ">batch", ">seq", "status",
                ">latency ms", ">baseline ms", ">speedup", ">compile s", ">peak MB", ">change",
                "verdict"});
+  const ShortNames shorten(rows);
   for (const Row& row : rows) {
     const Case& ran = row.executed;
     const Change* change = Headline(row);
-    table.Add(
-        {ran.model, ran.backend, ran.precision + (row.bf16 == "emulated" ? " (emulated)" : ""),
-         ran.shape, ran.threads > 0 ? FormatCount(ran.threads) : "", FormatCount(ran.batch),
-         FormatCount(ran.seq), Name(row.status) + (row.expected ? " (expected)" : ""),
-         FormatNumber(row.latency_ms), FormatNumber(row.baseline_ms),
-         FormatNumber(row.speedup, "x"), FormatNumber(row.compile_s), FormatNumber(row.peak_rss_mb),
-         change ? FormatPercent(change->change) : "", change ? VerdictOf(*change) : ""});
+    table.Add({shorten(ran.model), ran.backend,
+               ran.precision + (row.bf16 == "emulated" ? " (emulated)" : ""), ran.shape,
+               ran.threads > 0 ? FormatCount(ran.threads) : "", FormatCount(ran.batch),
+               FormatCount(ran.seq), Name(row.status) + (row.expected ? " (expected)" : ""),
+               FormatNumber(row.latency_ms), FormatNumber(row.baseline_ms),
+               FormatNumber(row.speedup, "x"), FormatNumber(row.compile_s),
+               FormatNumber(row.peak_rss_mb), change ? FormatPercent(change->change) : "",
+               change ? VerdictOf(*change) : ""});
   }
   return table.Format();
 }
 
 std::string FormatGeomeans(const std::vector<Row>& rows) {
-  std::string text;
-  for (Metric metric : {Metric::kLatency, Metric::kSpeedup, Metric::kCompile}) {
-    const auto geomean = GeomeanOf(rows, metric);
-    if (!geomean) continue;
-    text += fmt::format("geomean {}: {}", Name(metric), FormatPercent(geomean->change));
-    if (metric == Metric::kSpeedup) {
-      text += fmt::format(", {} -> {}", FormatNumber(geomean->old_value, "x"),
-                          FormatNumber(geomean->new_value, "x"));
-    }
-    text += fmt::format(" ({} of {} rows)\n", geomean->rows, rows.size());
+  const std::vector<JudgedGeomean> geomeans = GeomeansOf(rows);
+  Table table({"geomean", "change", "evidence"});
+  for (const JudgedGeomean& geomean : geomeans) {
+    table.Add({Name(geomean.metric), Headline(geomean), Evidence(geomean)});
   }
-  return text.empty() ? "" : "\n" + text;
+  return geomeans.empty() ? "" : "\n" + table.Format();
 }
 
 }  // namespace
@@ -194,12 +192,13 @@ std::string FormatNotes(std::span<const Row> rows) {
       keys[note].push_back(row.key);
     }
   }
+  const ShortNames shorten(rows);
   std::string text;
   for (const std::string& note : order) {
     const std::vector<std::string>& of = keys[note];
     const std::string subject = rows.size() == 1           ? ""
                                 : of.size() == rows.size() ? "all rows: "
-                                : of.size() == 1           ? of.front() + ": "
+                                : of.size() == 1           ? shorten(of.front()) + ": "
                                                            : fmt::format("{} rows: ", of.size());
     text += Printable(subject + note, "    ") + "\n";
   }
@@ -208,7 +207,8 @@ std::string FormatNotes(std::span<const Row> rows) {
 
 std::string FormatFindings(std::span<const Finding> findings, const std::string& results) {
   std::string text;
-  for (const Finding& finding : findings) text += FormatFinding(finding, results);
+  const ShortNames shorten({}, findings);
+  for (const Finding& finding : findings) text += shorten(FormatFinding(finding, results));
   return text.empty() ? "" : "\n" + text;
 }
 
@@ -224,13 +224,14 @@ std::string FormatOutcome(const Outcome& outcome, const std::string& results) {
 }
 
 std::string FormatPlan(std::span<const Job> jobs) {
+  std::vector<Row> rows;
+  for (const Job& job : jobs) rows.emplace_back(BlankRow(job.task)).notes = job.placement.notes;
+  const ShortNames shorten(rows);
   Table table({"case", "baseline", "placement"});
-  std::vector<Row> notes;
   for (const Job& job : jobs) {
-    table.Add({Key(job.task.subject), job.task.baseline, Describe(job.placement)});
-    notes.emplace_back(BlankRow(job.task)).notes = job.placement.notes;
+    table.Add({shorten(Key(job.task.subject)), job.task.baseline, Describe(job.placement)});
   }
-  return table.Format() + FormatNotes(notes);
+  return table.Format() + FormatNotes(rows);
 }
 
 }  // namespace nightbench

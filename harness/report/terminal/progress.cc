@@ -1,4 +1,4 @@
-#include "harness/report/progress.h"
+#include "harness/report/terminal/progress.h"
 
 #include <fmt/format.h>
 #include <sys/ioctl.h>
@@ -7,7 +7,7 @@
 #include <indicators/progress_bar.hpp>
 #include <iostream>
 
-#include "harness/report/table.h"
+#include "harness/report/terminal/table.h"
 
 namespace nightbench {
 namespace {

@@ -7,11 +7,11 @@
 
 namespace nightbench {
 
-// A build as typed after `option`: current, a folder, a native worker, JSON or a .json file,
-// NAME=VALUE or git:REVISION. Nothing if the text can only be the id of a night. It may have to
-// build, so the host's lock must be free.
+// A build as typed after `option`: current, a folder, a native worker or a Python, JSON or a .json
+// file, NAME=VALUE or git:REVISION. Nothing if the text can only be the id of a night. It may have
+// to build, so the host's lock must be free.
 std::optional<BuildSpec> SpecFromArgument(const std::string& option, const std::string& text,
-                                          const Config& config);
+                                          const Config& config, const std::string& backend);
 
 // The same or a night's id, for the case's backend.
 Build BuildFromArgument(const std::string& option, const std::string& text, const Config& config,

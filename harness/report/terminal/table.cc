@@ -1,9 +1,8 @@
-#include "harness/report/table.h"
+#include "harness/report/terminal/table.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 namespace nightbench {
 
@@ -27,34 +26,6 @@ std::string Table::Format() const {
   for (const std::string& line : text)
     table += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";
   return table;
-}
-
-std::string_view UnitOf(Metric metric) {
-  return std::array{" ms", " ms", "x", " s", " MB"}[static_cast<size_t>(metric)];
-}
-
-std::string FormatNumber(std::optional<double> value, std::string_view unit) {
-  if (!value) return "";
-  const int decimals = *value > 0 ? 2 - static_cast<int>(std::floor(std::log10(*value))) : 0;
-  return fmt::format("{:.{}f}{}", *value, std::clamp(decimals, 0, 9), unit);
-}
-
-std::string FormatCount(std::optional<long> count) { return count ? std::to_string(*count) : ""; }
-
-std::string FormatPercent(std::optional<double> change) {
-  return change ? fmt::format("{:+.1f}%", 100 * *change) : "";
-}
-
-std::string FormatInterval(const Change& change) {
-  if (!change.interval) return "";
-  return fmt::format("[{}, {}]", FormatPercent(change.interval->front()),
-                     FormatPercent(change.interval->back()));
-}
-
-std::string FormatDuration(double seconds) {
-  if (seconds < 120) return fmt::format("{:.0f} s", seconds);
-  if (seconds < 7200) return fmt::format("{:.0f} min", seconds / 60);
-  return fmt::format("{:.1f} h", seconds / 3600);
 }
 
 std::string Printable(std::string_view text, std::string_view indent) {

@@ -1,10 +1,8 @@
 #pragma once
 
-#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
-
-#include "harness/records/metric.h"
 
 namespace nightbench {
 
@@ -20,15 +18,6 @@ class Table {
  private:
   std::vector<std::vector<std::string>> lines_;
 };
-
-std::string_view UnitOf(Metric metric);  // As it follows a number: " ms".
-
-// Each gives an empty cell for an absent figure.
-std::string FormatNumber(std::optional<double> value, std::string_view unit = "");  // 3+ digits.
-std::string FormatCount(std::optional<long> count);
-std::string FormatPercent(std::optional<double> change);
-std::string FormatInterval(const Change& change);
-std::string FormatDuration(double seconds);
 
 // Without control characters, which a worker's text could use to drive the terminal. Later lines
 // start with `indent`.

@@ -1,0 +1,18 @@
+#include "harness/commands/scratch.h"
+
+#include <random>
+
+#include "harness/night/results.h"
+
+namespace nightbench {
+
+Scratch::Scratch(const std::string& activity, size_t rows, const std::filesystem::path& results)
+    : lock(HostLockPath(), activity),
+      lab(ArchiveIn(results)),
+      progress(rows),
+      bench{.lab = lab, .history = history, .night = night, .on_step = progress.Steps()} {
+  night.host = lab.DescribeHost();
+  night.number = std::random_device()();  // It seeds the order of the rounds.
+}
+
+}  // namespace nightbench
