@@ -20,6 +20,8 @@ add_subdirectory(engine)
 add_subdirectory(models)
 add_subdirectory(harness)
 
+include(cmake/install.cmake)
+
 option(BUILD_TESTING "Build the tests" ON)
 if(BUILD_TESTING)
   enable_testing()
