@@ -42,9 +42,14 @@ void RequireAllowed(const Model& model, const engine::Sizes& sizes) {
 }
 
 double CountGflop(engine::Graph graph, const engine::Sizes& sizes) {
-  engine::ReadSizesFromInputs(graph);
-  engine::RemoveNoOps(graph);
-  engine::FuseAttention(graph);
+  graph.Prune();
+  bool may_attend = false;
+  for (NodeId id = 0; id < graph.size(); ++id) may_attend |= graph[id].Is(engine::kSoftmax);
+  if (may_attend) {
+    engine::ReadSizesFromInputs(graph);
+    engine::RemoveNoOps(graph);
+    engine::FuseAttention(graph);
+  }
   const engine::Op* left_out = &engine::kAttention;
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (graph[id].Is(engine::kAttention) && graph[id].type.rank() > 4) left_out = nullptr;

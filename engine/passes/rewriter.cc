@@ -68,8 +68,9 @@ int Rewrite(Graph& graph, const Rule& rule) {
   graph.Prune();
   Rewriter rewriter(graph);
   int fired = 0;
-  for (NodeId id = 0, end = graph.size(); id < end; ++id) fired += rule(rewriter, id);
-  graph.Prune();
+  const NodeId end = graph.size();
+  for (NodeId id = 0; id < end; ++id) fired += rule(rewriter, id);
+  if (fired > 0 || graph.size() > end) graph.Prune();
   return fired;
 }
 
