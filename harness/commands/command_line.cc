@@ -55,15 +55,24 @@ Arguments Given(const CLI::App& parser, const Subcommand& command) {
   return Arguments(std::move(given));
 }
 
-void RefuseUnknownOption(const CLI::App& parser, const Subcommand& command) {
-  std::vector<std::string> known = {"--json"};
-  for (const Option& option : command.options) {
-    if (option.name.starts_with('-')) known.push_back(option.name);
+void RefuseUnknownOption(const CLI::App& parser) {
+  std::vector<std::string> known;
+  for (const CLI::Option* option : parser.get_options()) {
+    for (const std::string& name : option->get_lnames()) known.push_back("--" + name);
   }
   for (const std::string& word : parser.remaining()) {
     if (!word.starts_with("--") || word == "--") continue;
     throw UsageError(UnknownName("option", word.substr(0, word.find('=')), known));
   }
+}
+
+// CLI11 calls a positional argument by its other spelling, if it has one.
+std::string WithPlainNames(std::string message, const Subcommand& command) {
+  for (const Option& option : command.options) {
+    if (option.name.starts_with('-') || option.aliases.empty()) continue;
+    message = Replace(message, option.aliases + " ", option.name + " ");
+  }
+  return message;
 }
 
 std::function<ExitStatus()> Printing(std::ostream& stream, std::string text, ExitStatus status) {
@@ -106,9 +115,13 @@ std::function<ExitStatus()> ParseCommandLine(std::vector<std::string> words) {
   } catch (const CLI::CallForVersion& version) {
     return Printing(std::cout, fmt::format("{}\n", version.what()), ExitStatus::kClean);
   } catch (const CLI::ParseError& error) {
-    if (!known) throw UsageError(fmt::format("{}; `nightbench help` lists them", error.what()));
-    RefuseUnknownOption(*app.get_subcommand(command->name), *command);
-    throw UsageError(fmt::format("{}\nExample: nightbench {}", error.what(), command->example));
+    if (!known) {
+      RefuseUnknownOption(app);
+      throw UsageError("name a command first; `nightbench help` lists them");
+    }
+    RefuseUnknownOption(*app.get_subcommand(command->name));
+    throw UsageError(fmt::format("{}\nExample: nightbench {}",
+                                 WithPlainNames(error.what(), *command), command->example));
   }
   if (!known) throw UsageError("the command must come first");
   return [run = command->run, arguments = Given(*app.get_subcommand(command->name), *command)] {

@@ -58,7 +58,7 @@ ExitStatus Run(const Arguments& arguments) {
 
 Subcommand RunSubcommand() {
   return {"run", "Check one case, and time it side by side with its baseline",
-          "run rexnet_100 --batch 1 --threads 1 --against torch-inductor",
+          "run rexnet_100 --batch 1 --threads 1 --profile",
           WithUpstreamFlags(CaseOptions(
               {kModelOption,
                kThreadsOption,

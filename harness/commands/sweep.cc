@@ -24,7 +24,8 @@ std::set<int> ParseThreadCounts(const std::string& list, int most) {
   };
   std::set<int> counts;
   int previous = 0;
-  for (std::string_view part : Split(list, ',')) {
+  const std::string dotted = Replace(list, "-", "..");  // As a list of CPUs has its ranges.
+  for (std::string_view part : Split(dotted, ',')) {
     const size_t dots = part.find("..");
     const int first = count(part.substr(0, dots));
     const int last = dots == std::string_view::npos ? first : count(part.substr(dots + 2));
@@ -40,7 +41,7 @@ std::set<int> ParseThreadCounts(const std::string& list, int most) {
 void PrintScaling(const Arguments& arguments, const Outcome& outcome) {
   nlohmann::json document = AsJson(outcome);
   Table table({">threads", "CPUs", "status", ">latency ms", ">samples/s", ">scaling", ">efficiency",
-               ">speedup", "note"});
+               ">over " + outcome.rows.front().task.baseline, "note"});
   const Row* first = nullptr;
   for (size_t i = 0; i < outcome.rows.size(); ++i) {
     const Row& row = outcome.rows[i];
@@ -61,8 +62,10 @@ void PrintScaling(const Arguments& arguments, const Outcome& outcome) {
                efficiency ? FormatNumber(100 * *efficiency, "%") : "",
                FormatNumber(row.speedup, "x"), row.oversubscribed ? "oversubscribed" : ""});
   }
-  arguments.Print(document, Printable(Key(outcome.rows.front().executed)) + " and up\n\n" +
-                                table.Format() + FormatNotes(outcome.rows));
+  Case common = outcome.rows.front().executed;
+  common.threads = 0;
+  arguments.Print(document,
+                  Printable(Key(common)) + "\n\n" + table.Format() + FormatNotes(outcome.rows));
 }
 
 std::vector<Row> Measure(const Arguments& arguments, const std::vector<Job>& jobs) {

@@ -65,8 +65,9 @@ void Trial::ReportFigures() {
     in_turn |= std::ranges::any_of(series->kept(), &Pair::in_turn);
   }
   if (row_.disturbed_pairs > 0) {
-    row_.notes.push_back(fmt::format("{} of {} pairs saw steal time or throttling; {} were dropped",
-                                     row_.disturbed_pairs, row_.pairs, dropped));
+    row_.notes.push_back(fmt::format("{} of {} pairs saw steal time or throttling; {} {} dropped",
+                                     row_.disturbed_pairs, row_.pairs, dropped,
+                                     dropped == 1 ? "was" : "were"));
   }
   if (in_turn) row_.notes.emplace_back("two workers did not fit in memory, so they ran in turn");
   std::ranges::copy(rivals_->Notes(), std::back_inserter(row_.notes));

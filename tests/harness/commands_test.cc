@@ -55,6 +55,8 @@ TEST_F(Commands, BadUsageExitsTwoAndNamesTheCause) {
            {"nigthly", "did you mean 'nightly'?"},
            {"run convnet --thread=2", "did you mean '--threads'?"},
            {"run convnet --config c.json --build nowhere", "is no file, folder or NAME=VALUE"},
+           {"run", "MODEL is required"},
+           {"--verison", "did you mean '--version'?"},
            {"nightly", "--config is required"},
            {"nightly --config absent.json", "absent.json"},
            {"repro F1", "holds no history"}}) {
@@ -74,6 +76,7 @@ TEST_F(Commands, DryRunsPlanForAnotherMachineAndWriteNothing) {
     return counts;
   };
   EXPECT_THAT(threads("1,2,4..max"), ElementsAre(1, 2, 4, 8, 12));
+  EXPECT_THAT(threads("2-4"), ElementsAre(2, 3, 4));
   EXPECT_THAT(threads("1..3,max"), ElementsAre(1, 2, 3, 12));
 
   Cases(R"([{"models": ["convnet", "Seq2Seq"], "threads": [1, "max"], "seq": 16}])");

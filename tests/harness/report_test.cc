@@ -168,7 +168,7 @@ TEST_F(Reports, AGeomeanIsAChangeOnlyIfSomeRowChanged) {
 }
 
 TEST_F(Reports, ANightWithAnUndecidedRowIsNotCalledQuiet) {
-  RunNight();
+  EXPECT_THAT(ReadFile(RunNight() / "report.md"), testing::StartsWith("# First figures"));
   EXPECT_THAT(ReadFile(RunNight() / "report.md"), testing::StartsWith("# A quiet night"));
   Variable("FAKE_WORKLOAD") = "another";
   EXPECT_THAT(ReadFile(RunNight() / "report.md"), HasSubstr("1 row without a verdict"));

@@ -33,7 +33,11 @@ NamedNight FindNamedNight(const std::string& name, const Arguments& arguments) {
   if (id == "last" && !latest.empty()) id = latest[0].id;
   if (id == "previous" && !latest.empty()) {
     const std::vector<Night> of_suite = finished(latest[0].suite);
-    if (of_suite.size() > 1) id = of_suite[1].id;
+    if (of_suite.size() < 2) {
+      throw UsageError(fmt::format("night {} is the first of suite {}, so there is no previous one",
+                                   latest[0].id, latest[0].suite));
+    }
+    id = of_suite[1].id;
   }
   const auto night = history.FindNight(id);
   if (!night || night->finished == 0) {

@@ -121,6 +121,11 @@ Gist GistOf(const std::vector<Finding>& findings, NightState state, std::span<co
         fmt::format("{} row{} without a verdict", undecided, undecided == 1 ? "" : "s"));
   if (tone.empty()) tone = parts.empty() ? "good" : "notable";
   count("improvement", "improvements", in("improvements"));
+  const auto is_new = [](const Row& row) {
+    return Headline(row) && Headline(row)->verdict == Verdict::kNew;
+  };
+  if (parts.empty() && !rows.empty() && std::ranges::all_of(rows, is_new))
+    return {"First figures", "changed"};
   // Without its rows, a night is not known to have been quiet.
   if (parts.empty()) parts.emplace_back(rows.empty() ? "No findings" : "A quiet night");
   return {fmt::to_string(fmt::join(parts, ", ")), tone};

@@ -80,7 +80,8 @@ std::string DescribeOperator(const OperatorChange& change) {
   return change.reference_kernel ? text + ", a REFERENCE KERNEL" : text;
 }
 
-std::string FormatFinding(const Finding& finding, const std::string& results) {
+std::string FormatFinding(const Finding& finding, const std::string& results,
+                          const std::vector<std::string>& differences) {
   std::string text = fmt::format("{}  {}{}: {}\n", finding.id, Name(finding.kind),
                                  finding.is_new ? "" : ", open since " + finding.opened,
                                  Printable(finding.summary));
@@ -98,7 +99,7 @@ std::string FormatFinding(const Finding& finding, const std::string& results) {
   std::vector<std::string> operators;
   std::ranges::transform(finding.explanation.operators, std::back_inserter(operators),
                          DescribeOperator);
-  text += Bullets(items) + Bullets(finding.explanation.differences) + Bullets(operators);
+  text += Bullets(items) + Bullets(differences) + Bullets(operators);
   if (!finding.explanation.history.empty())
     text += Bullets({"history: " + finding.explanation.history});
   if (const std::string line = ReproLine(finding, results); !line.empty()) text += Bullets({line});
@@ -208,7 +209,15 @@ std::string FormatNotes(std::span<const Row> rows) {
 std::string FormatFindings(std::span<const Finding> findings, const std::string& results) {
   std::string text;
   const ShortNames shorten({}, findings);
-  for (const Finding& finding : findings) text += shorten(FormatFinding(finding, results));
+  std::map<std::vector<std::string>, std::string> listed_by;
+  for (const Finding& finding : findings) {
+    std::vector<std::string> differences = finding.explanation.differences;
+    if (finding.is_new && differences.size() > 1) {
+      const auto [first, is_first] = listed_by.emplace(differences, finding.id);
+      if (!is_first) differences = {"the builds differ as in " + first->second};
+    }
+    text += shorten(FormatFinding(finding, results, differences));
+  }
   return text.empty() ? "" : "\n" + text;
 }
 
