@@ -24,7 +24,7 @@ requirements:
     - pkg-config
   # The versions are those of environment.yml.
   host:
-    - onednn 3.13.4 omp*
+    - onednn 3.13.4.* omp*
     - libgomp
     - libhwy 1.4.*
     - jemalloc 5.3.*
