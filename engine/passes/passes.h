@@ -75,4 +75,35 @@ int FuseMirroredArgMax(Graph& graph);
 // Puts constant weights in the format of our kernels. It comes last: packed weights are opaque.
 int PackWeights(Graph& graph, bool bf16);
 
+// The order in which a compile runs them. UseWinograd and PackWeights follow.
+struct ListedPass {
+  int (*run)(Graph&);
+  bool needs_own_kernels = false;
+};
+
+// These come before the batch is judged: an exported mask seems to mix samples until it is
+// simplified.
+inline constexpr ListedPass kSimplifications[] = {
+    {ReadSizesFromInputs},  {SimplifyMasks},  {ReadSizesFromInputs}, {RemoveNoOps},
+    {RecognizeActivations}, {RecognizeNorms}, {RecognizeGlobalPools}};
+
+// Relative positions come first: with static sizes, folding would spell out every pair.
+inline constexpr ListedPass kFolds[] = {
+    {CompactRelativePositions}, {FoldConstants}, {FoldBatchNorm}};
+
+inline constexpr ListedPass kFusions[] = {
+    {FuseAttention, true},
+    {FuseBias},
+    {FuseResidual},
+    {FusePartialResidual, true},
+    {FuseActivation},
+    {FuseInputClamp, true},
+    {FuseInputScale, true},
+    {FuseInputNorm, true},
+    {FuseExpandDepthwise, true},
+    {MergeThinGroups, true},
+    {FuseChannelShuffle},
+    {FuseMirroredArgMax},
+};
+
 }  // namespace nightbench::engine

@@ -11,35 +11,6 @@
 namespace nightbench::engine {
 namespace {
 
-struct Pass {
-  int (*run)(Graph&);
-  bool needs_own_kernels = false;
-};
-
-// These come before the batch is judged: an exported mask seems to mix samples until it is
-// simplified.
-constexpr Pass kSimplifications[] = {
-    {ReadSizesFromInputs},  {SimplifyMasks},  {ReadSizesFromInputs}, {RemoveNoOps},
-    {RecognizeActivations}, {RecognizeNorms}, {RecognizeGlobalPools}};
-
-// Relative positions come first: with static sizes, folding would spell out every pair.
-constexpr Pass kFolds[] = {{CompactRelativePositions}, {FoldConstants}, {FoldBatchNorm}};
-
-constexpr Pass kFusions[] = {
-    {FuseAttention, true},
-    {FuseBias},
-    {FuseResidual},
-    {FusePartialResidual, true},
-    {FuseActivation},
-    {FuseInputClamp, true},
-    {FuseInputScale, true},
-    {FuseInputNorm, true},
-    {FuseExpandDepthwise, true},
-    {MergeThinGroups, true},
-    {FuseChannelShuffle},
-    {FuseMirroredArgMax},
-};
-
 PlanOptions PlanOptionsFor(const CompileOptions& options) {
   PlanOptions plan{.threads = options.threads, .bf16 = options.amp ? AmpMode() : Bf16::kOff};
   if (options.backend == Backend::kEager) {
@@ -64,8 +35,8 @@ Program::Program(Graph graph, const Sizes& sizes, const CompileOptions& options)
         name, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   };
   const bool own_kernels = plan_options_.onednn == OneDnnUse::kNone;
-  const auto run = [&](std::span<const Pass> passes) {
-    for (const Pass& pass : passes) {
+  const auto run = [&](std::span<const ListedPass> passes) {
+    for (const ListedPass& pass : passes) {
       if (own_kernels || !pass.needs_own_kernels) pass.run(graph_);
     }
   };

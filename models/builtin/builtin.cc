@@ -4,15 +4,33 @@
 
 namespace nightbench::models {
 
+// Each names the function that lists one family, in a file of this folder.
+#define NIGHTBENCH_FAMILIES(X) \
+  X(RexnetModels)              \
+  X(PnasnetModels)             \
+  X(T5Models)                  \
+  X(ReformerModels)            \
+  X(AlexnetModels)             \
+  X(DensenetModels)            \
+  X(MnasnetModels)             \
+  X(MobilenetModels)           \
+  X(ResnestModels)             \
+  X(ResnetModels)              \
+  X(ShufflenetModels)          \
+  X(SlomoModels)               \
+  X(SqueezenetModels)          \
+  X(StarganModels)             \
+  X(VggModels)
+
+#define NIGHTBENCH_DECLARE(List) std::vector<Model> List();
+#define NIGHTBENCH_APPEND(List) std::ranges::move(List(), std::back_inserter(all));
+
+NIGHTBENCH_FAMILIES(NIGHTBENCH_DECLARE)
+
 const std::vector<Model>& BuiltinModels() {
   static const std::vector<Model> models = [] {
     std::vector<Model> all;
-    for (const auto family :
-         {RexnetModels, PnasnetModels, T5Models, ReformerModels, AlexnetModels, DensenetModels,
-          MnasnetModels, MobilenetModels, ResnestModels, ResnetModels, ShufflenetModels,
-          SlomoModels, SqueezenetModels, StarganModels, VggModels}) {
-      std::ranges::move(family(), std::back_inserter(all));
-    }
+    NIGHTBENCH_FAMILIES(NIGHTBENCH_APPEND)
     return all;
   }();
   return models;
