@@ -61,7 +61,8 @@ NodeId LargeLinear(Sketch& s) {
   const int64_t depth = 256 * scale + 4 * s.Pick(0, 9);
   const int64_t columns = 256 * scale + s.Pick(0, 70);
   const NodeId weights = s.Weights({depth, columns}, {0, 1 / std::sqrt(static_cast<float>(depth))});
-  const NodeId x = s.Apply(kMatMul, {s.Input({1, 384 * scale + s.Pick(0, 30), depth}), weights});
+  const NodeId x =
+      s.Apply(kMatMul, {s.Input({1, 192 * scale * scale + s.Pick(0, 30), depth}), weights});
   return MaybeActivate(s,
                        MaybeAddInput(s, s.Flip() ? s.Apply(kAdd, {x, s.Weights({columns})}) : x));
 }
@@ -83,6 +84,14 @@ NodeId Convolution(Sketch& s) {
   return MaybeActivate(s, MaybeAddInput(s, s.Flip() ? s.BatchNorm(x) : x));
 }
 
+// Some taps meet only padding, and the others may cross a block of the packed weights.
+NodeId ConvolutionOfATinyImage(Sketch& s) {
+  const int64_t pad = s.Pick(1, 2);
+  const NodeId image = s.Input({s.Pick(1, 3), s.Pick(1, 130), s.Pick(1, 2), s.Pick(1, 2)});
+  return s.Conv(image, s.Pick(2, 21), {2 * pad + 1, 2 * pad + 1},
+                {{"pads", Ints(4, pad)}, {"strides", Ints{s.Pick(1, 2), s.Pick(1, 2)}}});
+}
+
 NodeId Winograd(Sketch& s) {
   const int64_t groups = s.Pick(0, 2) == 0 ? s.Pick(2, 3) : 1;
   const int64_t side = s.Flip() ? s.Pick(13, 22) : s.Pick(6, 8);
@@ -100,6 +109,16 @@ NodeId DepthwiseOf(Sketch& s, NodeId x) {
 }
 
 NodeId Depthwise(Sketch& s) { return DepthwiseOf(s, Image(s, s.Pick(2, 40))); }
+
+NodeId DepthwiseInWholeTiles(Sketch& s) {
+  const int64_t pad = s.Pick(1, 3);
+  const int64_t channels = s.Pick(16, 40);
+  const Ints pads{s.Pick(0, pad), s.Pick(0, pad), s.Pick(0, pad), s.Pick(0, pad)};
+  return MaybeActivate(
+      s, s.Conv(s.Input({1, channels, s.Pick(7, 9), s.Pick(20, 40)}), channels,
+                {2 * pad + 1, 2 * pad + 1},
+                {{"group", channels}, {"pads", pads}, {"strides", Ints(2, s.Pick(1, 2))}}));
+}
 
 NodeId ExpandDepthwise(Sketch& s) {
   const NodeId image = Image(s, s.Pick(1, 12));
@@ -210,8 +229,10 @@ constexpr Trial kTrials[] = {
     {"large_linear", LargeLinear, true},
     {"batched_matmul", BatchedMatMul},
     {"convolution", Convolution},
+    {"convolution_of_a_tiny_image", ConvolutionOfATinyImage},
     {"winograd", Winograd},
     {"depthwise", Depthwise},
+    {"depthwise_in_whole_tiles", DepthwiseInWholeTiles},
     {"expand_depthwise", ExpandDepthwise},
     {"gated_projection", GatedProjection},
     {"attention", Attention},

@@ -28,6 +28,23 @@ HWY_INLINE Bits ToBits(Floats value) { return hn::BitCast(BitsTag(), value); }
 HWY_INLINE Floats FromBits(Bits bits) { return hn::BitCast(FloatTag(), bits); }
 HWY_INLINE Bits HighHalves(Bits bits) { return hn::And(bits, hn::Set(BitsTag(), 0xFFFF0000)); }
 
+// Hides where a pointer came from. GCC would otherwise keep each address that follows from it on
+// the stack, which costs more than stepping the pointer again.
+template <class T>
+HWY_INLINE T* Opaque(T* pointer) {
+  asm volatile("" : "+r"(pointer));
+  return pointer;
+}
+
+// sum += a * b. Left to choose among x86's three forms, GCC moves and spills the accumulators.
+HWY_INLINE void AddProduct(Floats a, Floats b, Floats& sum) {
+#if HWY_ARCH_X86 && HWY_NATIVE_FMA
+  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+#else
+  sum = hn::MulAdd(a, b, sum);
+#endif
+}
+
 // The first `count` lanes of `value`, then `rest`.
 HWY_INLINE Floats FirstLanes(Floats value, int64_t count, Floats rest) {
   return hn::IfThenElse(hn::FirstN(FloatTag(), count), value, rest);
@@ -47,11 +64,15 @@ HWY_INLINE void FillRow(float* row, int64_t count, const ValueAt& value_at) {
   Write(end, row + last);
 }
 
-// Keeps NaN. x86 returns the second operand when either is one; Highway's Arm version drops it.
-HWY_INLINE Floats Clamp(Floats x, Floats low, Floats high) {
-  const Floats clamped = hn::Min(high, hn::Max(low, x));
-  return HWY_ARCH_X86 ? clamped : hn::IfThenElse(hn::IsNaN(x), x, clamped);
+// These keep NaN. x86 returns the second operand when either is one; Highway's Arm version drops
+// it.
+HWY_INLINE Floats AtLeast(Floats x, Floats low) {
+  return HWY_ARCH_X86 ? hn::Max(low, x) : hn::IfThenElse(hn::Lt(x, low), low, x);
 }
+HWY_INLINE Floats AtMost(Floats x, Floats high) {
+  return HWY_ARCH_X86 ? hn::Min(high, x) : hn::IfThenElse(hn::Gt(x, high), high, x);
+}
+HWY_INLINE Floats Clamp(Floats x, Floats low, Floats high) { return AtMost(AtLeast(x, low), high); }
 
 // To the nearest bf16, ties to even, as the hardware conversion does.
 HWY_INLINE Floats RoundToBf16(Floats x) {
@@ -60,39 +81,45 @@ HWY_INLINE Floats RoundToBf16(Floats x) {
   return FromBits(HighHalves(hn::Add(hn::Add(bits, odd), hn::Set(BitsTag(), 0x7FFF))));
 }
 
-struct SplitExp {
-  Floats fraction;
+// exp(sign * x) = 2^rest * power_of_two, with rest in [-0.5, 0.5].
+struct ReducedExp {
+  Floats rest;
   Floats power_of_two;
 };
 
-// exp(sign * x) as a product, for sign * x within [-88, 88.8]: those ends give 0 and infinity.
-// The relative error is under 3e-7 + 2e-8 * |x|.
+// For sign * x within [-88, 88.8]: those ends give 0 and infinity.
 template <int kSign>
-HWY_INLINE SplitExp SplitExpOf(Floats x) {
+HWY_INLINE ReducedExp ReduceExp(Floats x) {
   // Adding this rounds to an integer, and leaves it with its exponent bias in the low bits.
   const Floats magic = Splat(0x1.8p23F + 127);
   const Floats log2_e = Splat(kSign * 1.44269504F);
   const Floats shifted = hn::MulAdd(x, log2_e, magic);
-  const Floats rest = hn::MulSub(x, log2_e, hn::Sub(shifted, magic));
-  // A minimax fit of 2^rest on [-0.5, 0.5].
+  return {hn::MulSub(x, log2_e, hn::Sub(shifted, magic)),
+          FromBits(hn::ShiftLeft<23>(ToBits(shifted)))};
+}
+
+// For x within [-88, 88.8]. The relative error is under 3e-7 + 2e-8 * |x|.
+HWY_INLINE Floats ExpInRange(Floats x) {
+  const auto [rest, power_of_two] = ReduceExp<1>(x);
+  // A minimax fit of 2^rest.
   Floats sum = hn::MulAdd(Splat(1.32647272e-3F), rest, Splat(9.67151281e-3F));
   sum = hn::MulAdd(sum, rest, Splat(5.55073374e-2F));
   sum = hn::MulAdd(sum, rest, Splat(2.40222421e-1F));
   sum = hn::MulAdd(sum, rest, Splat(6.93146978e-1F));
-  return {hn::MulAdd(sum, rest, Splat(1)), FromBits(hn::ShiftLeft<23>(ToBits(shifted)))};
+  return hn::Mul(hn::MulAdd(sum, rest, Splat(1)), power_of_two);
 }
 
 // exp(x) for x <= 0, minus infinity included.
-HWY_INLINE Floats ExpOfNegative(Floats x) {
-  const SplitExp exp =
-      SplitExpOf<1>(HWY_ARCH_X86 ? hn::Max(Splat(-88), x) : Clamp(x, Splat(-88), Splat(0)));
-  return hn::Mul(exp.fraction, exp.power_of_two);
-}
+HWY_INLINE Floats ExpOfNegative(Floats x) { return ExpInRange(AtLeast(x, Splat(-88))); }
 
-// 1 + exp(-x), for any x.
-HWY_INLINE Floats LogisticDivisor(Floats x) {
-  const SplitExp exp = SplitExpOf<-1>(Clamp(x, Splat(-88.8F), Splat(88)));
-  return hn::MulAdd(exp.fraction, exp.power_of_two, Splat(1));
+// 1 / (1 + exp(-x)), for any x. The relative error is under 8e-7 + 2e-8 * |x|, down to 1e-36.
+HWY_INLINE Floats Logistic(Floats x) {
+  const auto [rest, power_of_two] = ReduceExp<-1>(Clamp(x, Splat(-88.8F), Splat(88)));
+  // 2^rest is above / below, a minimax fit that shares its division with the function's own.
+  const Floats even = hn::MulAdd(rest, rest, Splat(25.0391075F));
+  const Floats above = hn::MulAdd(rest, Splat(8.67783913F), even);
+  const Floats below = hn::NegMulAdd(rest, Splat(8.67783913F), even);
+  return hn::Div(below, hn::MulAdd(above, power_of_two, below));
 }
 
 }  // namespace nightbench::kernels::HWY_NAMESPACE

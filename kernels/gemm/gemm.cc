@@ -14,8 +14,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace nightbench::kernels::HWY_NAMESPACE {
 
-constexpr int kToSecondLevel = 2;
-
 // One tile's rows times one block of b. Columns count from the block's first.
 struct Strip {
   Rows<const float> a;
@@ -52,18 +50,20 @@ HWY_NOINLINE void FinishRaggedTile(const Strip& strip, const float* sums, int64_
 
 template <int kRows, int kVectors, bool kBf16>
 HWY_INLINE void MultiplyTile(const Strip& strip, const float* panel, int64_t column) {
-  const Rows<float> c{strip.c.data + column, strip.c.stride};
-  Tile<kRows, kVectors> tile;
-  tile.ForEach([&](Floats& sum, int row, int at) HWY_ATTR {
-    if (at == 0) hwy::Prefetch(c[row]);
-    sum = strip.bias ? Read(strip.bias + column + at) : Splat(0);
-  });
+  const float* ahead = strip.c.data + column;
+#pragma GCC unroll 6
+  for (int row = 0; row < kRows; ++row, ahead = Opaque(ahead + strip.c.stride))
+    hwy::Prefetch(ahead);
   const std::byte* upcoming = strip.upcoming + (panel - strip.b) * sizeof(float);
-  tile.template Accumulate<kBf16>(strip.a, panel, strip.depth,
-                                  [&, step = strip.upcoming_step](int64_t) {
-                                    __builtin_prefetch(upcoming, 0, kToSecondLevel);
-                                    upcoming += step;
-                                  });
+  Tile<kRows, kVectors, kBf16> tile(strip.a, panel);
+  tile.Accumulate(strip.depth - 1, [&, step = strip.upcoming_step] {
+    __builtin_prefetch(upcoming, 0, kToSecondLevel);
+    upcoming = Opaque(upcoming + step);
+  });
+  if (HWY_LIKELY(strip.bias)) {
+    const Floats bias[] = {Read(strip.bias + column), Read(strip.bias + column + kLanes)};
+    tile.ForEach([&](Floats& sum, int, int at) HWY_ATTR { sum = hn::Add(sum, bias[at / kLanes]); });
+  }
 
   const int64_t end = column + kVectors * kLanes;
   const bool adds = strip.addend_columns > column;
@@ -75,15 +75,16 @@ HWY_INLINE void MultiplyTile(const Strip& strip, const float* panel, int64_t col
     return;
   }
   if (adds) {
-    const Rows<const float> addend{strip.addend.data + column, strip.addend.stride};
-    tile.ForEach([&](Floats& sum, int row, int at)
-                     HWY_ATTR { sum = hn::Add(sum, Read(addend[row] + at)); });
+    tile.ForEachIn(Rows<const float>{strip.addend.data + column, strip.addend.stride},
+                   [](Floats& sum, const float* at) HWY_ATTR { sum = hn::Add(sum, Read(at)); });
   }
   if (strip.clamps) {
-    tile.ForEach([&](Floats& sum, int, int)
-                     HWY_ATTR { sum = Clamp(sum, Splat(strip.low), Splat(strip.high)); });
+    tile.ForEach([&](Floats& sum, int, int) HWY_ATTR { sum = AtLeast(sum, Splat(strip.low)); });
+    if (strip.high < kInfinity)
+      tile.ForEach([&](Floats& sum, int, int) HWY_ATTR { sum = AtMost(sum, Splat(strip.high)); });
   }
-  tile.ForEach([&](Floats sum, int row, int at) HWY_ATTR { Write(sum, c[row] + at); });
+  tile.ForEachIn(Rows<float>{strip.c.data + column, strip.c.stride},
+                 [](Floats sum, float* at) HWY_ATTR { Write(sum, at); });
 }
 
 template <int kRows, bool kBf16>
@@ -110,8 +111,8 @@ HWY_INLINE int64_t UpcomingStep(const PackedLayout& layout, int64_t rows) {
 // All rows times the block of b that starts at row `k` and covers `columns`.
 void MultiplyBlock(const PackedLayout& layout, const Product& product, int64_t k, Range columns,
                    const std::byte* next_block) {
-  const int64_t depth = std::min(layout.block_depth(), product.depth - k);
-  const bool first = k == 0;
+  const int64_t depth = std::min(layout.BlockEnd(k), product.depth) - k;
+  const bool first = k == product.first_depth;
   const bool last = k + depth == product.depth;
   const Activation& activation = product.activation;
   const bool calls_function = last && activation.function != Activation::Function::kNone;
@@ -121,7 +122,7 @@ void MultiplyBlock(const PackedLayout& layout, const Product& product, int64_t k
   const Rows<const float> addend = first ? product.addend.From(0, columns.begin) : c;
 
   Strip strip{.a = {},
-              .b = reinterpret_cast<const float*>(product.b + layout.PanelOffset(k, columns.begin)),
+              .b = reinterpret_cast<const float*>(product.b + layout.Offset(k, columns.begin)),
               .panel_stride = layout.BlockDepthAt(k) * (layout.bf16() ? kLanes : kPanelColumns),
               .c = {},
               .columns = columns.size(),
@@ -168,10 +169,11 @@ void Gemm(const PackedLayout& layout, const Product& product) {
   const int64_t width = CeilDiv(panels, blocks) * layout.panel_columns();
   for (int64_t column = product.columns.begin; column < product.columns.end; column += width) {
     const Range columns{column, std::min(column + width, product.columns.end)};
-    for (int64_t k = 0; k < product.depth; k += layout.block_depth()) {
-      const int64_t next_k = k + layout.block_depth();
-      const int64_t next = next_k < product.depth ? layout.PanelOffset(next_k, column)
-                                                  : layout.PanelOffset(0, column + width);
+    for (int64_t k = product.first_depth; k < product.depth; k = layout.BlockEnd(k)) {
+      const int64_t next_k = layout.BlockEnd(k);
+      const int64_t next = next_k < product.depth
+                               ? layout.Offset(next_k, column)
+                               : layout.Offset(product.first_depth, column + width);
       HWY_DYNAMIC_DISPATCH(MultiplyBlock)(layout, product, k, columns, product.b + next);
     }
   }

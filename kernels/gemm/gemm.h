@@ -14,8 +14,9 @@ struct Product {
   const std::byte* b = nullptr;
   Rows<float> c;  // Its first column is b's column `columns.begin`.
   int64_t rows = 0;
-  Range columns;      // Starts at a panel. May end in b's padding, where c has room.
-  int64_t depth = 0;  // At least 1. Less than b's depth leaves out b's last rows.
+  Range columns;            // Starts at a panel. May end in b's padding, where c has room.
+  int64_t depth = 0;        // At least 1. Less than b's depth leaves out b's last rows.
+  int64_t first_depth = 0;  // Likewise for its first rows, and a's first columns.
 
   const float* bias = nullptr;  // Indexed as b's columns are.
   Rows<const float> addend{};   // Indexed as b's columns are. May be c itself.

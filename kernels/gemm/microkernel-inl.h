@@ -16,6 +16,7 @@ namespace nightbench::kernels::HWY_NAMESPACE {
 
 constexpr int64_t kPanelColumns = 2 * kLanes;
 constexpr int64_t kUnroll = 4;
+constexpr int kToSecondLevel = 2;  // For __builtin_prefetch.
 
 // The floats' worth of memory that one row of a panel takes.
 template <bool kBf16>
@@ -38,18 +39,39 @@ HWY_INLINE int64_t NextTileRows(int64_t rows_left) {
   return rows_left > 3 * kTileRows ? kTileRows : CeilDiv(rows_left, CeilDiv(rows_left, kTileRows));
 }
 
-// sum += a * b. Left to choose among x86's three forms, GCC moves and spills the accumulators.
-HWY_INLINE void AddProduct(Floats a, Floats b, Floats& sum) {
-#if HWY_ARCH_X86 && HWY_NATIVE_FMA
-  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-#else
-  sum = hn::MulAdd(a, b, sum);
-#endif
-}
+// A tile's rows of the left operand, from some column on. x86 reaches three rows from one pointer.
+class LeftRows {
+ public:
+  HWY_INLINE explicit LeftRows(Rows<const float> a) : halves_{a[0], a[3]}, stride_(a.stride) {}
 
-// A tile of the result, in registers. 6 rows by 2 vectors fill AVX2's.
-template <int kRows, int kVectors>
+  HWY_INLINE Floats At(int row, int64_t k) const {
+    return Splat(halves_[row / 3][row % 3 * stride_ + k]);
+  }
+
+  HWY_INLINE void Advance(int64_t columns) {
+    halves_[0] = Opaque(halves_[0] + columns);
+    halves_[1] = Opaque(halves_[1] + columns);
+  }
+
+ private:
+  const float* halves_[2];
+  int64_t stride_;
+};
+
+// A tile of the result, in registers, and how far its product has come. 6 rows by 2 vectors fill
+// AVX2's registers.
+template <int kRows, int kVectors, bool kBf16 = false>
 struct Tile {
+  // Takes the first step. Starting from zeros instead would hold up the stores of the tile before,
+  // by 16 cycles on Zen 3.
+  HWY_INLINE Tile(Rows<const float> left, const float* right) : a(left), panel(right) {
+    Floats weights[2];
+    ReadPanelRow<kBf16>(panel, weights);
+    ForEach([&](Floats& sum, int row, int column)
+                HWY_ATTR { sum = hn::Mul(a.At(row, 0), weights[column / kLanes]); });
+    Advance(1);
+  }
+
   // Calls action(sum, row, column) on each vector, unrolled.
   template <class Action>
   HWY_INLINE void ForEach(const Action& action) {
@@ -60,28 +82,47 @@ struct Tile {
     }
   }
 
-  // Adds rows of `a` times a panel. The loop has issue slots to spare, so `meanwhile`, which is
-  // called with 0, 1, ... once in kUnroll steps, can prefetch for nothing.
-  template <bool kBf16, class Meanwhile>
-  HWY_INLINE void Accumulate(Rows<const float> a, const float* HWY_RESTRICT panel, int64_t depth,
-                             const Meanwhile& meanwhile) {
-    const auto step = [&](int64_t k) HWY_ATTR {
-      Floats weights[2];
-      ReadPanelRow<kBf16>(panel + k * kPanelRowSize<kBf16>, weights);
-      ForEach([&](Floats& sum, int row, int column)
-                  HWY_ATTR { AddProduct(Splat(a[row][k]), weights[column / kLanes], sum); });
-    };
-    const int64_t rounds = depth / kUnroll;
-    for (int64_t round = 0; round < rounds; ++round) {
-      meanwhile(round);
-#pragma GCC unroll 4
-      for (int k = 0; k < kUnroll; ++k) step(k);
-      a.data += kUnroll;
-      panel += kUnroll * kPanelRowSize<kBf16>;
-    }
-    for (int64_t k = 0; k < depth % kUnroll; ++k) step(k);
+  // Calls action(sum, address) on each vector, with its place in a matrix.
+  template <class T, class Action>
+  HWY_INLINE void ForEachIn(Rows<T> matrix, const Action& action) {
+    ForEach([&](Floats& sum, int row, int column) HWY_ATTR {
+      if (row > 0 && column == 0) matrix.data = Opaque(matrix.data + matrix.stride);
+      action(sum, matrix.data + column);
+    });
   }
 
+  // Adds the product of the column of `a`, and the row of the panel, that lie k further on.
+  HWY_INLINE void Step(int64_t k) {
+    Floats weights[2];
+    ReadPanelRow<kBf16>(panel + k * kPanelRowSize<kBf16>, weights);
+    ForEach([&](Floats& sum, int row, int column)
+                HWY_ATTR { AddProduct(a.At(row, k), weights[column / kLanes], sum); });
+  }
+
+  HWY_INLINE void Advance(int64_t steps) {
+    a.Advance(steps);
+    panel = Opaque(panel + steps * kPanelRowSize<kBf16>);
+  }
+
+  // The loop has issue slots to spare, so `meanwhile`, which is called once in kUnroll steps, can
+  // prefetch for nothing.
+  template <class Meanwhile>
+  HWY_INLINE void Accumulate(int64_t steps, const Meanwhile& meanwhile) {
+    for (int64_t rounds = steps >> 2; rounds > 0; --rounds) {
+      meanwhile();
+#pragma GCC unroll 4
+      for (int k = 0; k < kUnroll; ++k) Step(k);
+      Advance(kUnroll);
+    }
+    meanwhile();
+#pragma GCC unroll 4
+    for (int k = 0; k < kUnroll - 1; ++k) {
+      if (HWY_LIKELY(k < (steps & (kUnroll - 1)))) Step(k);
+    }
+  }
+
+  LeftRows a;
+  const float* panel;
   Floats sums[kRows][kVectors];
 };
 

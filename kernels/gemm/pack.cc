@@ -64,7 +64,7 @@ void PackMatrix(const PackedLayout& layout, Strided<const float> matrix, std::by
   for (int64_t column = 0; column < layout.columns(); column += layout.panel_columns()) {
     const int64_t columns = std::min(layout.panel_columns(), layout.columns() - column);
     for (int64_t row = 0; row < layout.depth(); row += layout.block_depth()) {
-      auto* panel = reinterpret_cast<float*>(packed + layout.PanelOffset(row, column));
+      auto* panel = reinterpret_cast<float*>(packed + layout.Offset(row, column));
       HWY_DYNAMIC_DISPATCH(PackPanel)
       (matrix.From(row, column), layout.BlockDepthAt(row), columns, layout.bf16(), panel);
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 
 #include "kernels/base/types.h"
@@ -22,14 +23,18 @@ class PackedLayout {
   int64_t element_bytes() const { return bf16_ ? 2 : 4; }
   int64_t bytes() const { return depth_ * padded_columns_ * element_bytes(); }
 
-  // Rows in the block that starts at `row`.
-  int64_t BlockDepthAt(int64_t row) const {
-    return depth_ - row < block_depth_ ? depth_ - row : block_depth_;
+  // The first row of the block that holds `row`, and the first after it.
+  int64_t BlockBegin(int64_t row) const {
+    return row < block_depth_ ? 0 : row - row % block_depth_;
   }
+  int64_t BlockEnd(int64_t row) const { return std::min(depth_, BlockBegin(row) + block_depth_); }
+  int64_t BlockDepthAt(int64_t row) const { return BlockEnd(row) - BlockBegin(row); }
 
-  // Where the panel that starts at this row and column lies, in bytes.
-  int64_t PanelOffset(int64_t row, int64_t column) const {
-    return (row * padded_columns_ + column * BlockDepthAt(row)) * element_bytes();
+  // Where a row of the panel that starts at `column` lies, in bytes.
+  int64_t Offset(int64_t row, int64_t column) const {
+    const int64_t begin = BlockBegin(row);
+    return (begin * padded_columns_ + column * BlockDepthAt(row) + (row - begin) * panel_columns_) *
+           element_bytes();
   }
 
  private:

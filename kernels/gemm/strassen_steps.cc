@@ -1,5 +1,6 @@
 #include "kernels/gemm/strassen_steps.h"
 
+#include <algorithm>
 #include <ranges>
 #include <set>
 
@@ -28,6 +29,7 @@ std::vector<Term> Nested(const std::vector<Term>& outer, const std::vector<Term>
           {2 * big.row + small.row, 2 * big.column + small.column, big.sign * small.sign});
     }
   }
+  std::ranges::stable_partition(terms, [](const Term& term) { return term.sign > 0; });
   return terms;
 }
 

@@ -10,38 +10,41 @@ HWY_BEFORE_NAMESPACE();
 namespace nightbench::kernels::HWY_NAMESPACE {
 
 // Writes whole vectors; the next run overwrites the excess. A null source gives zeros.
-HWY_INLINE float* AppendRun(const float* from, int64_t count, float* to) {
+HWY_INLINE void WriteRun(const float* from, int64_t count, float* to) {
   for (int64_t at = 0; at < count; at += kLanes) Write(from ? Read(from + at) : Splat(0), to + at);
-  return to + count;
 }
 
-void GatherPatches(const Window& shared_window, Image<const float> image, int64_t channels,
-                   Range pixels, Rows<float> patches) {
-  const Window window = shared_window;  // Vector stores may alias anything but a local.
-  const bool taps_adjoin = window.x.dilation == 1 && image.pixel_stride == channels;
-  int64_t out_y = pixels.begin / window.x.out;
-  int64_t out_x = pixels.begin % window.x.out;
-  for (int64_t patch = 0; patch < pixels.size(); ++patch) {
-    float* to = patches[patch];
-    const int64_t left = window.x.InputAt(out_x, 0);
-    const bool one_run = taps_adjoin && left >= 0 && left + window.x.kernel <= window.x.in;
-    for (int64_t tap_y = 0; tap_y < window.y.kernel; ++tap_y) {
-      const int64_t y = window.y.InputAt(out_y, tap_y);
-      if (!window.y.Inside(y)) {
-        to = AppendRun(nullptr, window.x.kernel * channels, to);
-      } else if (one_run) {
-        to = AppendRun(image.At(y, left), window.x.kernel * channels, to);
-      } else {
-        for (int64_t tap_x = 0; tap_x < window.x.kernel; ++tap_x) {
-          const int64_t x = window.x.InputAt(out_x, tap_x);
-          to = AppendRun(window.x.Inside(x) ? image.At(y, x) : nullptr, channels, to);
-        }
-      }
+// One row of taps, for some neighbouring pixels of an output row. A null `row` is padding.
+HWY_INLINE void GatherRow(const WindowAxis& x, Rows<const float> row, int64_t channels,
+                          Range pixels, Rows<float> patches) {
+  const int64_t run = x.kernel * channels;
+  const bool taps_adjoin = x.dilation == 1 && row.stride == channels;
+  float* to = patches.data;
+  int64_t left = x.InputAt(pixels.begin, 0);
+  for (int64_t count = pixels.size(); count > 0; --count, left += x.stride, to += patches.stride) {
+    if (row.data == nullptr) {
+      WriteRun(nullptr, run, to);
+    } else if (HWY_LIKELY(taps_adjoin && left >= 0 && left + x.kernel <= x.in)) {
+      WriteRun(row[left], run, to);
+    } else {
+      for (int64_t tap = 0, at = left; tap < x.kernel; ++tap, at += x.dilation)
+        WriteRun(x.Inside(at) ? row[at] : nullptr, channels, to + tap * channels);
     }
-    if (++out_x == window.x.out) {
-      out_x = 0;
-      ++out_y;
+  }
+}
+
+void GatherPatches(const Window& window, Image<const float> image, int64_t channels, Range pixels,
+                   Rows<float> patches) {
+  const auto [y, x] = window;  // Vector stores may alias anything but a local.
+  for (int64_t pixel = pixels.begin; pixel < pixels.end;) {
+    const int64_t out_y = pixel / x.out;
+    const Range part{pixel % x.out, HWY_MIN(x.out, pixels.end - out_y * x.out)};
+    for (int64_t tap = 0; tap < y.kernel; ++tap) {
+      const int64_t at = y.InputAt(out_y, tap);
+      GatherRow(x, {y.Inside(at) ? image.At(at, 0) : nullptr, image.pixel_stride}, channels, part,
+                patches.From(pixel - pixels.begin, tap * x.kernel * channels));
     }
+    pixel += part.size();
   }
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "kernels/base/types.h"
 
 namespace nightbench::kernels {
@@ -21,6 +23,11 @@ struct WindowAxis {
   }
   bool Inside(int64_t input) const {
     return static_cast<uint64_t>(input) < static_cast<uint64_t>(in);
+  }
+  // Taps outside this range meet only padding, at every output.
+  Range LiveTaps() const {
+    return {CeilDiv(std::max<int64_t>(0, -InputAt(out - 1, 0)), dilation),
+            std::min(kernel, CeilDiv(in + pad_before, dilation))};
   }
   bool is_pointwise() const { return kernel == 1 && stride == 1 && in == out; }
 };

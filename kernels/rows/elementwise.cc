@@ -63,7 +63,7 @@ HWY_INLINE Floats Polynomial(Floats x, float first, Rest... rest) {
 HWY_INLINE Floats Tanh(Floats x) {
   const Floats series =
       Polynomial(hn::Mul(x, x), 62.0F / 2835, -17.0F / 315, 2.0F / 15, -1.0F / 3, 1.0F);
-  const Floats far = hn::Sub(hn::Div(Splat(2), LogisticDivisor(hn::Add(x, x))), Splat(1));
+  const Floats far = hn::MulSub(Splat(2), Logistic(hn::Add(x, x)), Splat(1));
   return hn::IfThenElse(hn::Lt(hn::Abs(x), Splat(0.3F)), hn::Mul(x, series), far);
 }
 
@@ -91,14 +91,12 @@ HWY_INLINE Floats Gelu(Floats x) {
 // (1 + tanh(u)) / 2 is the logistic function of 2u.
 HWY_INLINE Floats GeluTanh(Floats x) {
   constexpr float kSlope = 2 * std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
-  return hn::Div(
-      x, LogisticDivisor(hn::Mul(x, Polynomial(hn::Mul(x, x), 0.044715F * kSlope, kSlope))));
+  return hn::Mul(x, Logistic(hn::Mul(x, Polynomial(hn::Mul(x, x), 0.044715F * kSlope, kSlope))));
 }
 
 // As a square, so that it reaches both ends of float32's range.
 HWY_INLINE Floats Exp(Floats x) {
-  const SplitExp half = SplitExpOf<1>(Clamp(hn::Mul(x, Splat(0.5F)), Splat(-80), Splat(80)));
-  const Floats root = hn::Mul(half.fraction, half.power_of_two);
+  const Floats root = ExpInRange(Clamp(hn::Mul(x, Splat(0.5F)), Splat(-80), Splat(80)));
   return hn::Mul(root, root);
 }
 
@@ -118,10 +116,10 @@ void Activate(const Activation& activation, Rows<const float> in, Rows<float> ou
     case Activation::Function::kNone:
       break;
     case Activation::Function::kSigmoid:
-      map([](Floats x) HWY_ATTR { return hn::Div(Splat(1), LogisticDivisor(x)); });
+      map([](Floats x) HWY_ATTR { return Logistic(x); });
       break;
     case Activation::Function::kSwish:
-      map([](Floats x) HWY_ATTR { return hn::Div(x, LogisticDivisor(x)); });
+      map([](Floats x) HWY_ATTR { return hn::Mul(x, Logistic(x)); });
       break;
     case Activation::Function::kTanh:
       map([](Floats x) HWY_ATTR { return Tanh(x); });

@@ -53,7 +53,7 @@ void MatrixProduct(benchmark::State& state) {
 }
 BENCHMARK(MatrixProduct)
     ->ArgNames({"rows", "columns", "depth", "strassen"})
-    ->ArgsProduct({{256, 512, 1024}, {256, 512, 2048}, {256, 512, 2048}, {0, 1, 2}});
+    ->ArgsProduct({{196, 512, 1024}, {128, 256, 512, 2048}, {64, 128, 256, 512, 2048}, {0, 1, 2}});
 
 void Attention(benchmark::State& state) {
   const int64_t length = state.range(0);

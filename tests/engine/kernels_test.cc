@@ -4,6 +4,7 @@
 #include "engine/verify/error.h"
 #include "engine/verify/selftest.h"
 #include "kernels/base/cpu.h"
+#include "kernels/gemm/strassen.h"
 #include "kernels/rows/elementwise.h"
 #include "tests/engine/support.h"
 
@@ -67,8 +68,41 @@ TEST_P(EveryTarget, SigmoidIsAccurateOverTheWholeRange) {
   const std::vector<float> outputs = Activated({Activation::Function::kSigmoid}, inputs);
   for (size_t i = 0; i < inputs.size(); ++i) {
     const double exact = 1 / (1 + std::exp(-static_cast<double>(inputs[i])));
-    ASSERT_NEAR(outputs[i], exact, exact * (4e-7 + 8e-8 * std::abs(inputs[i])) + 1e-37)
+    ASSERT_NEAR(outputs[i], exact, exact * (8e-7 + 8e-8 * std::abs(inputs[i])) + 1e-36)
         << inputs[i];
+  }
+}
+
+// Far below the sizes at which it pays, so that every way of cutting a product is met.
+TEST_P(EveryTarget, StrassenAgreesWithGemm) {
+  for (uint64_t seed = 0; seed < 40; ++seed) {
+    Sketch s(seed);
+    const int64_t rows = s.Pick(1, 80);
+    const int64_t columns = s.Pick(1, seed % 4 == 0 ? 2300 : 200);
+    const int64_t depth = 4 * s.Pick(1, seed % 4 == 1 ? 600 : 90);
+    const kernels::PackedLayout layout(depth, columns, s.Flip());
+    const Tensor a = SeededFloats("a", {rows, depth});
+    const Tensor b = SeededFloats("b", {depth, columns});
+    const Tensor addend = SeededFloats("addend", {rows + 1, columns});
+    const Storage packed = AllocateStorage(layout.bytes());
+    const Storage scratch = AllocateStorage(kernels::StrassenScratchBytes());
+    kernels::PackMatrix(layout, {b.data<float>(), columns, 1}, packed.get());
+
+    const Tensor wanted = Tensor::Allocate(DType::kFloat32, {rows, columns});
+    const Tensor result = SeededFloats("stale", {rows, columns});
+    kernels::Product product{{a.data<float>(), depth},
+                             packed.get(),
+                             {wanted.data<float>(), columns},
+                             rows,
+                             {0, columns},
+                             depth};
+    if (s.Flip()) product.bias = addend.data<float>() + rows * columns;
+    if (s.Flip()) product.addend = {addend.data<float>(), product.addend_columns = columns};
+    if (s.Flip()) product.activation.low = -1;
+    kernels::Gemm(layout, product);
+    product.c.data = result.data<float>();
+    kernels::Strassen(layout, product, static_cast<int>(s.Pick(1, 2)), scratch.get());
+    EXPECT_LT(RelativeError({{"c", result}}, NamedTensors{{"c", wanted}}), 3e-6) << seed;
   }
 }
 

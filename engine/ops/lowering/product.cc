@@ -32,6 +32,7 @@ class ProductStep {
         rows_(operands.output.shape()[0]),
         layout_(channels_ * (operands.window ? operands.window->taps() : 1),
                 operands.output.shape()[1] / operands.groups, planner.options().bf16 != Bf16::kOff),
+        live_depth_(LiveDepth()),
         grid_({rows_, kTileRows},
               {operands.groups * layout_.padded_columns(), layout_.panel_columns()},
               planner.options().threads),
@@ -69,6 +70,16 @@ class ProductStep {
   // Whether rows of the source pass through scratch memory on their way to the product.
   bool stages() const { return operands_.window || transforms_; }
 
+  // On an image that is smaller than the kernel, the first and last taps meet only padding.
+  Range LiveDepth() const {
+    if (!operands_.window) return {0, layout_.depth()};
+    const Range y = operands_.window->y.LiveTaps();
+    const Range x = operands_.window->x.LiveTaps();
+    const int64_t width = operands_.window->x.kernel;
+    if (y.empty() || x.empty()) return {0, layout_.depth()};
+    return {(y.begin * width + x.begin) * channels_, ((y.end - 1) * width + x.end) * channels_};
+  }
+
   int64_t staged_bytes() const {
     return stages() ? chunk_rows_ * staged_stride_ * int64_t{sizeof(float)} : 0;
   }
@@ -86,6 +97,7 @@ class ProductStep {
   int StrassenLevels(int threads) const {
     const View& residual = operands_.residual;
     if (residual && residual.shape() != operands_.output.shape()) return 0;
+    if (live_depth_.size() < layout_.depth()) return 0;
     const Part first{0, threads};
     return kernels::StrassenLevels(std::min(chunk_rows_, grid_.RowsOf(first).size()),
                                    std::min(layout_.columns(), grid_.ColumnsOf(first).size()),
@@ -101,7 +113,8 @@ class ProductStep {
         .c = frame.Rows(operands_.output).From(rows.begin, first + columns.begin),
         .rows = rows.size(),
         .columns = columns,
-        .depth = layout_.depth(),
+        .depth = live_depth_.end,
+        .first_depth = live_depth_.begin,
         .bias = bias_ ? frame.Data(bias_) + first : nullptr,
         .addend = frame.Rows(residual).From(rows.begin, first),
         .addend_columns = residual ? residual.shape()[1] - first : 0,
@@ -153,6 +166,7 @@ class ProductStep {
   int64_t channels_;
   int64_t rows_;
   PackedLayout layout_;
+  Range live_depth_;
   Grid grid_;
   bool transforms_;
   int64_t staged_stride_;
