@@ -1,5 +1,5 @@
 find_package(fmt REQUIRED)
-find_package(spdlog REQUIRED)
+find_package(spdlog 1.15 REQUIRED)
 find_package(SQLiteCpp REQUIRED)
 # SQLiteCpp links SQLite by a name that CMake has deprecated, which we cannot act on.
 set_property(TARGET SQLite::SQLite3 PROPERTY DEPRECATION)

@@ -32,7 +32,7 @@ requirements:
     - libxml2-devel
     - nlohmann_json
     - fmt
-    - spdlog
+    - spdlog >=1.17
     - cli11
     - libsqlite
     - sqlitecpp
