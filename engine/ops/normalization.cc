@@ -167,8 +167,8 @@ void SoftmaxRows(const Frame&, Rows<const float> in, Rows<float> out, int64_t ro
                  int64_t columns) {
   for (int64_t row = 0; row < rows; ++row) {
     kernels::RunningSoftmax softmax;
-    kernels::AdvanceSoftmax(softmax, in[row], out[row], columns);
-    kernels::ScaleRow(out[row], 1 / softmax.sum, columns);
+    kernels::AdvanceSoftmaxes({&softmax, 1}, in.From(row), out.From(row), columns);
+    kernels::ScaleRows(out.From(row), std::array{1 / softmax.sum}, out.From(row), columns);
   }
 }
 

@@ -81,9 +81,9 @@ void FoldLines(Fold fold, const T* in, const Lines& lines, T* out) {
   if (lines.length == 0) {
     std::fill_n(out, lines.inner, NeutralOf<T>(fold));
   } else if (fold == Fold::kMax) {
-    FoldColumns(in, lines, out, [](T a, T b) { return a < b || std::isnan(b) ? b : a; });
+    FoldColumns(in, lines, out, [](T a, T b) { return std::isnan(b) ? b : std::max(a, b); });
   } else if (fold == Fold::kMin) {
-    FoldColumns(in, lines, out, [](T a, T b) { return b < a || std::isnan(b) ? b : a; });
+    FoldColumns(in, lines, out, [](T a, T b) { return std::isnan(b) ? b : std::min(a, b); });
   } else if (fold == Fold::kProduct) {
     FoldColumns(in, lines, out, std::multiplies());
   } else if constexpr (std::is_same_v<T, float>) {

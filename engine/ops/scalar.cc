@@ -65,7 +65,9 @@ Type InferWhere(Inference& inference) {
 }
 
 View PlanWhere(Planner& planner) {
-  const auto choose = [](int64_t condition, auto a, auto b) { return condition != 0 ? a : b; };
+  const auto choose = [](int64_t condition, auto a, auto b) {
+    return std::array{b, a}[condition != 0];  // A branch here would be mispredicted.
+  };
   return HoldsFloats(planner, 1) ? PlanScalars<float, int64_t, float, float>(planner, choose)
                                  : PlanScalars<int64_t, int64_t, int64_t, int64_t>(planner, choose);
 }

@@ -38,7 +38,8 @@ int FoldBatchNorm(Graph& graph) {
     const int64_t size = scaled.elements() / filters;
     for (int64_t filter = 0; filter < filters; ++filter) {
       const float factor = affine->factor[filter];
-      kernels::ScaleRow(scaled.data<float>() + filter * size, factor, size);
+      const kernels::Rows<float> row{scaled.data<float>() + filter * size, 0};
+      kernels::ScaleRows(row, {&factor, 1}, row, size);
       if (bias != nullptr) affine->offset[filter] += bias->constant.At<float>(filter) * factor;
     }
     Node folded = *conv;

@@ -67,6 +67,34 @@ bool StartNorm(Rewriter& rewriter, NodeId id) {
   return false;
 }
 
+// An instance norm of [batch, groups, rest] that is reshaped back is a group norm.
+bool StartGroupNorm(Rewriter& rewriter, NodeId id) {
+  const Node& back = rewriter[id];
+  const Node* norm =
+      back.Is(kReshape) ? rewriter.Fusable(back, 0, kInstanceNormalization) : nullptr;
+  const Node* grouped = norm ? rewriter.Input(*norm, 0, kReshape) : nullptr;
+  if (grouped == nullptr) return false;
+  const Dims& shape = rewriter[grouped->input(0)].type.shape;
+  if (shape != back.type.shape || shape.size() < 2 || !shape[1].is_constant() ||
+      shape[0] != grouped->type.shape[0] || !rewriter.Input(*norm, 1, kConstant) ||
+      !rewriter.Input(*norm, 2, kConstant)) {
+    return false;
+  }
+  const int64_t channels = shape[1].value();
+  const int64_t groups = grouped->type.shape[1].value();
+  if (groups == 0 || channels % groups != 0) return false;
+  Node group_norm{&kGroupNormalization, norm->name, {grouped->input(0)}, norm->attributes};
+  group_norm.attributes["num_groups"] = groups;
+  for (const size_t slot : {1, 2}) {
+    const Node& by_group = rewriter[norm->input(slot)];
+    std::vector<float> values(channels);
+    for (int64_t i = 0; i < channels; ++i)
+      values[i] = by_group.constant.At<float>(i * groups / channels);
+    group_norm.SetInput(slot, rewriter.AddConstant(by_group.name, Tensor::Of({channels}, values)));
+  }
+  return rewriter.Replace(id, std::move(group_norm));
+}
+
 // A constant factor goes into a norm's scale, and a constant vector that is added becomes its bias.
 bool ExtendNorm(Rewriter& rewriter, NodeId id) {
   const Node& node = rewriter[id];
@@ -96,7 +124,7 @@ bool ExtendNorm(Rewriter& rewriter, NodeId id) {
 int RecognizeNorms(Graph& graph) {
   return Rewrite(graph, [](Rewriter& rewriter, NodeId id) {
     return rewriter[id].type.dtype == DType::kFloat32 &&
-           (StartNorm(rewriter, id) || ExtendNorm(rewriter, id));
+           (StartNorm(rewriter, id) || StartGroupNorm(rewriter, id) || ExtendNorm(rewriter, id));
   });
 }
 

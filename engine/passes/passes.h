@@ -18,7 +18,7 @@ int RemoveNoOps(Graph& graph);
 // SiLU, hard swish, hard sigmoid and both kinds of GELU, spelt out in any way, become one node.
 int RecognizeActivations(Graph& graph);
 
-// The same for layer norm and RMS norm, with their scale and bias.
+// The same for layer norm and RMS norm, with their scale and bias, and for group norm.
 int RecognizeNorms(Graph& graph);
 
 // A mean over height and width, as in squeeze-excite, becomes a global pool.

@@ -28,8 +28,13 @@ LoopNest::LoopNest(std::vector<View> views) : views_(std::move(views)) {
       strides[i].push_back(views_[i].layout.strides[*axis]);
   }
   shape.resize(std::max<size_t>(shape.size(), 2), 1);
+  // Each matrix costs a call, so a tiny one takes its rows from the next axis instead.
+  constexpr int64_t kTiny = 64;
+  const bool swaps = shape.size() > 2 && shape[0] * shape[1] < kTiny && shape[2] > shape[1];
+  if (swaps) std::swap(shape[1], shape[2]);
   for (size_t i = 0; i < views_.size(); ++i) {
     strides[i].resize(shape.size(), 0);
+    if (swaps) std::swap(strides[i][1], strides[i][2]);
     views_[i].layout.shape.assign(shape.rbegin(), shape.rend());
     views_[i].layout.strides.assign(strides[i].rbegin(), strides[i].rend());
   }

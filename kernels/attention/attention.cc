@@ -70,9 +70,17 @@ void Attend(const AttentionShape& shape, const AttentionHead& head, Range querie
       const int64_t count = std::min(block, keys_seen(query + rows) - key);
       if (count <= 0) continue;
       const Rows<float> output = head.output.From(query);
+      const std::span<RunningSoftmax> running(softmaxes + query, rows);
+      const auto scale = [&](Rows<const float> in, Rows<float> out, int64_t width, auto factor_of) {
+        float factors[kTileRows];
+        std::ranges::transform(running, factors, factor_of);
+        ScaleRows(in, {factors, running.size()}, out, width);
+      };
 
-      ApplyAffine(rounding, head.queries.From(query), tile, rows, shape.key_depth);
-      if (head.scale != 1) ScaleRow(tile.data, head.scale, rows * shape.key_depth);
+      if (shape.round_to_bf16)
+        ApplyAffine(rounding, head.queries.From(query), tile, rows, shape.key_depth);
+      scale(shape.round_to_bf16 ? tile : head.queries.From(query), tile, shape.key_depth,
+            [&](const RunningSoftmax&) { return head.scale; });
       // Whole vectors of scores cost no more than ragged ones; the surplus is never read.
       const int64_t columns = RoundUp(count, key_layout.panel_columns() / 2);
       Gemm(key_layout, {.a = tile,
@@ -84,11 +92,8 @@ void Attend(const AttentionShape& shape, const AttentionHead& head, Range querie
                         .addend = head.bias.From(query, key),
                         .addend_columns = head.bias.data ? columns : 0});
 
-      for (int64_t row = 0; row < rows; ++row) {
-        const float factor =
-            AdvanceSoftmax(softmaxes[query + row], scores[row], scores[row], count);
-        if (key > 0) ScaleRow(output[row], factor, shape.value_depth);
-      }
+      AdvanceSoftmaxes(running, scores, scores, count);
+      if (key > 0) scale(output, output, shape.value_depth, &RunningSoftmax::factor);
       if (shape.round_to_bf16) ApplyAffine(rounding, scores, scores, rows, count);
       Gemm(value_layout, {.a = scores,
                           .b = scratch + at.values,
@@ -100,10 +105,9 @@ void Attend(const AttentionShape& shape, const AttentionHead& head, Range querie
                           .addend_columns = key > 0 ? shape.value_depth : 0});
 
       if (key + count < keys_seen(query + rows)) continue;
-      for (int64_t row = 0; row < rows; ++row) {
-        const float sum = softmaxes[query + row].sum;
-        ScaleRow(output[row], 1 / sum, shape.value_depth);
-        if (shape.zeroes_nan_rows && !(sum > 0)) std::fill_n(output[row], shape.value_depth, 0.0F);
+      scale(output, output, shape.value_depth, [](const auto& row) { return 1 / row.sum; });
+      for (int64_t row = 0; shape.zeroes_nan_rows && row < rows; ++row) {
+        if (!(running[row].sum > 0)) std::fill_n(output[row], shape.value_depth, 0.0F);
       }
     }
   }

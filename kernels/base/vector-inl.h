@@ -50,14 +50,25 @@ HWY_INLINE Floats FirstLanes(Floats value, int64_t count, Floats rest) {
   return hn::IfThenElse(hn::FirstN(FloatTag(), count), value, rest);
 }
 
+// Writes fewer lanes than a vector has. Masked stores are slow on AMD.
+HWY_INLINE void WriteFirst(Floats value, float* to, int64_t count) {
+  HWY_ALIGN float lanes[kLanes];
+  Write(value, lanes);
+  const float* from = lanes;
+#pragma GCC unroll 4
+  for (int64_t piece = kLanes / 2; piece > 0; piece >>= 1) {
+    if ((count & piece) == 0) continue;
+    __builtin_memcpy(to, from, piece * sizeof(float));
+    to += piece;
+    from += piece;
+  }
+}
+
 // Writes value_at(column) over a row. A ragged end is one whole vector that overlaps its
-// neighbour, because masked stores are slow on AMD. It is computed first, so in place works.
+// neighbour. It is computed first, so in place works.
 template <class ValueAt>
 HWY_INLINE void FillRow(float* row, int64_t count, const ValueAt& value_at) {
-  if (count < kLanes) {
-    hn::StoreN(value_at(0), FloatTag(), row, count);
-    return;
-  }
+  if (count < kLanes) return WriteFirst(value_at(0), row, count);
   const int64_t last = count - kLanes;
   const Floats end = value_at(last);
   for (int64_t column = 0; column < last; column += kLanes) Write(value_at(column), row + column);

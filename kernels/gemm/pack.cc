@@ -15,6 +15,8 @@ HWY_BEFORE_NAMESPACE();
 namespace nightbench::kernels::HWY_NAMESPACE {
 
 void PackPanel(Strided<const float> from, int64_t depth, int64_t columns, bool bf16, float* to) {
+  if (!bf16 && from.column_stride != 1 && columns == kPanelColumns)
+    return Copy<float>(from, {to, kPanelColumns}, depth, columns);
   constexpr int64_t kBand = 64;
   HWY_ALIGN float band[kBand * kPanelColumns];
   if (columns < kPanelColumns) std::ranges::fill(band, 0.0F);

@@ -173,7 +173,8 @@ HWY_INLINE const float* Contiguous(Strided<const float> from, int64_t count, flo
 template <class Function>
 HWY_NOINLINE void ZipRows(Strided<const float> a, Strided<const float> b, Rows<float> out,
                           int64_t rows, int64_t columns, Function function) {
-  HWY_ALIGN float pieces[2][kPiece] = {};
+  HWY_ALIGN float pieces[2][kPiece];
+  for (float* piece : pieces) Write(Splat(1), piece);  // A short row leaves spare lanes.
   for (int64_t row = 0; row < rows; ++row) {
     for (int64_t first = 0; first < columns; first += kPiece) {
       const int64_t count = std::min(kPiece, columns - first);

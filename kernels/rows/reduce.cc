@@ -1,6 +1,7 @@
 #include "kernels/rows/reduce.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #undef HWY_TARGET_INCLUDE
@@ -27,8 +28,13 @@ HWY_INLINE Floats FoldRow(const float* row, int64_t count, Floats neutral, Step 
   return merge(merge(chains[0], chains[1]), merge(chains[2], chains[3]));
 }
 
-void ScaleRow(float* row, float factor, int64_t count) {
-  FillRow(row, count, [&](int64_t at) HWY_ATTR { return hn::Mul(Read(row + at), Splat(factor)); });
+void ScaleRows(Rows<const float> in, std::span<const float> factors, Rows<float> out,
+               int64_t count) {
+  for (int64_t row = 0; row < std::ssize(factors); ++row) {
+    const float* from = in[row];
+    const Floats factor = Splat(factors[row]);
+    FillRow(out[row], count, [&](int64_t at) HWY_ATTR { return hn::Mul(Read(from + at), factor); });
+  }
 }
 
 // out[column] = the mean of term(element, column) down that column.
@@ -48,7 +54,7 @@ HWY_INLINE void MeanOfTerms(Rows<const float> in, int64_t rows, int64_t columns,
       return hn::Add(sum, Read(out + at));
     });
   }
-  ScaleRow(out, 1.0F / rows, columns);
+  HWY_NAMESPACE::ScaleRows({out, 0}, std::array{1.0F / rows}, {out, 0}, columns);
 }
 
 void MeanOfColumns(Rows<const float> in, int64_t rows, int64_t columns, float* out) {
@@ -118,10 +124,8 @@ void LayerNorm(Rows<const float> in, const float* scale, const float* shift, flo
   }
 }
 
-float AdvanceSoftmax(RunningSoftmax& softmax, const float* in, float* out, int64_t count) {
-  const auto larger = [](Floats a, Floats b) HWY_ATTR { return hn::Max(a, b); };
-  const Floats max =
-      hn::MaxOfLanes(FloatTag(), FoldRow(in, count, Splat(softmax.max), larger, larger));
+// Writes exp(in - max), and returns its sum by lanes.
+HWY_INLINE Floats ExpOfRow(const float* in, Floats max, float* out, int64_t count) {
   Floats sum = Splat(0);
   int64_t at = 0;
   for (; at + kLanes <= count; at += kLanes) {
@@ -129,14 +133,27 @@ float AdvanceSoftmax(RunningSoftmax& softmax, const float* in, float* out, int64
     Write(exp, out + at);
     sum = hn::Add(sum, exp);
   }
-  if (at < count) {
-    const Floats exp = ExpOfNegative(hn::Sub(Read(in + at), max));
-    hn::StoreN(exp, FloatTag(), out + at, count - at);
-    sum = hn::Add(sum, FirstLanes(exp, count - at, Splat(0)));
+  if (at == count) return sum;
+  const Floats exp = ExpOfNegative(hn::Sub(Read(in + at), max));
+  WriteFirst(exp, out + at, count - at);
+  return hn::Add(sum, FirstLanes(exp, count - at, Splat(0)));
+}
+
+// Each pass goes over all the rows, so that no row waits for its own reduction.
+void AdvanceSoftmaxes(std::span<RunningSoftmax> rows, Rows<const float> in, Rows<float> out,
+                      int64_t count) {
+  const auto larger = [](Floats a, Floats b) HWY_ATTR { return hn::Max(a, b); };
+  for (int64_t row = 0; RunningSoftmax& softmax : rows) {
+    softmax.factor = softmax.max;
+    softmax.max =
+        hn::ReduceMax(FloatTag(), FoldRow(in[row++], count, Splat(softmax.max), larger, larger));
   }
-  const float factor = hn::GetLane(ExpOfNegative(hn::Sub(Splat(softmax.max), max)));
-  softmax = {hn::GetLane(max), softmax.sum * factor + hn::ReduceSum(FloatTag(), sum)};
-  return factor;
+  for (int64_t row = 0; RunningSoftmax& softmax : rows) {
+    const Floats sum = ExpOfRow(in[row], Splat(softmax.max), out[row], count);
+    softmax.factor = hn::GetLane(ExpOfNegative(Splat(softmax.factor - softmax.max)));
+    softmax.sum = softmax.sum * softmax.factor + hn::ReduceSum(FloatTag(), sum);
+    ++row;
+  }
 }
 
 }  // namespace nightbench::kernels::HWY_NAMESPACE
@@ -151,8 +168,8 @@ HWY_EXPORT(IndexOfMax);
 HWY_EXPORT(RmsNorm);
 HWY_EXPORT(LayerNorm);
 HWY_EXPORT(SumOfRow);
-HWY_EXPORT(AdvanceSoftmax);
-HWY_EXPORT(ScaleRow);
+HWY_EXPORT(AdvanceSoftmaxes);
+HWY_EXPORT(ScaleRows);
 
 void MeanOfColumns(Rows<const float> in, int64_t rows, int64_t columns, float* out) {
   HWY_DYNAMIC_DISPATCH(MeanOfColumns)(in, rows, columns, out);
@@ -181,12 +198,14 @@ float SumOfRow(const float* row, int64_t count) {
   return HWY_DYNAMIC_DISPATCH(SumOfRow)(row, count);
 }
 
-float AdvanceSoftmax(RunningSoftmax& softmax, const float* in, float* out, int64_t count) {
-  return HWY_DYNAMIC_DISPATCH(AdvanceSoftmax)(softmax, in, out, count);
+void AdvanceSoftmaxes(std::span<RunningSoftmax> rows, Rows<const float> in, Rows<float> out,
+                      int64_t count) {
+  HWY_DYNAMIC_DISPATCH(AdvanceSoftmaxes)(rows, in, out, count);
 }
 
-void ScaleRow(float* row, float factor, int64_t count) {
-  HWY_DYNAMIC_DISPATCH(ScaleRow)(row, factor, count);
+void ScaleRows(Rows<const float> in, std::span<const float> factors, Rows<float> out,
+               int64_t count) {
+  HWY_DYNAMIC_DISPATCH(ScaleRows)(in, factors, out, count);
 }
 
 }  // namespace nightbench::kernels

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "kernels/base/types.h"
 
 namespace nightbench::kernels {
@@ -29,13 +31,15 @@ float SumOfRow(const float* row, int64_t count);
 struct RunningSoftmax {
   float max = std::numeric_limits<float>::lowest();
   float sum = 0;
+  float factor = 1;  // Brings the results of earlier pieces to the latest max.
 };
 
-// Writes exp(in - max), where max covers this piece and all before it. Returns the factor that
-// brings the results of earlier pieces to the new max.
-float AdvanceSoftmax(RunningSoftmax& softmax, const float* in, float* out, int64_t count);
+// Writes exp(in - max) for a piece of each row, where max covers this piece and all before it.
+void AdvanceSoftmaxes(std::span<RunningSoftmax> rows, Rows<const float> in, Rows<float> out,
+                      int64_t count);
 
-// row *= factor.
-void ScaleRow(float* row, float factor, int64_t count);
+// Each row times its factor.
+void ScaleRows(Rows<const float> in, std::span<const float> factors, Rows<float> out,
+               int64_t count);
 
 }  // namespace nightbench::kernels

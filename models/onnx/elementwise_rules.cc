@@ -23,16 +23,21 @@ NodeId Mean(Lowering& at) {
 
 NodeId Pow(Lowering& at) { return at.Add(kPow, {at[0], at.AsFloat(at[1])}); }
 
-// x where it is not negative, and `otherwise` where it is.
-NodeId Rectify(Lowering& at, NodeId otherwise) {
-  return at.Add(kWhere, {at.Add(kLess, {at[0], at.Scalar(at[0], 0)}), otherwise, at[0]});
+// max(x, 0) + slope * curve(min(x, 0)), for a curve through the origin.
+NodeId Rectify(Lowering& at, NodeId slope, NodeId (*curve)(Lowering&, NodeId)) {
+  const NodeId zero = at.Scalar(at[0], 0);
+  const NodeId below = curve(at, at.Add(kClip, {at[0], kAbsent, zero}));
+  return at.Add(kAdd, {at.Add(kClip, {at[0], zero}), at.Add(kMul, {below, slope})});
 }
 
-NodeId PRelu(Lowering& at) { return Rectify(at, at.Add(kMul, {at[0], at[1]})); }
+NodeId PRelu(Lowering& at) {
+  return Rectify(at, at[1], [](Lowering&, NodeId x) { return x; });
+}
 
 NodeId EluWith(Lowering& at, float alpha) {
-  const NodeId curve = at.Add(kSub, {at.Add(kExp, {at[0]}), at.Float(1)});
-  return Rectify(at, at.Add(kMul, {curve, at.Float(alpha)}));
+  return Rectify(at, at.Float(alpha), [](Lowering& in, NodeId x) {
+    return in.Add(kSub, {in.Add(kExp, {x}), in.Float(1)});
+  });
 }
 
 NodeId Elu(Lowering& at) { return EluWith(at, at.Get("alpha", 1.0F)); }

@@ -1,4 +1,4 @@
 find_package(benchmark REQUIRED)
 
-add_executable(kernel-benchmarks kernels.cc)
-target_link_libraries(kernel-benchmarks PRIVATE nightbench_kernels benchmark::benchmark_main)
+add_executable(engine-benchmarks compile.cc kernels.cc)
+target_link_libraries(engine-benchmarks PRIVATE nightbench_engine benchmark::benchmark_main)

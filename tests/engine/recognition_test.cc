@@ -48,6 +48,14 @@ NodeId LayerNorm(Sketch& s, int64_t axis) {
   return s.Apply(kAdd, {s.Apply(kMul, {plain, s.Weights({8})}), s.Weights({8})});
 }
 
+NodeId GroupNorm(Sketch& s, int64_t groups) {
+  const NodeId x = s.Input({2, 6, 2, 4}, {0.5F, 2});
+  const NodeId norm =
+      s.Apply(kInstanceNormalization, {s.Apply(kReshape, {x, s.Integers({0, groups, -1})}),
+                                       s.Weights({groups}), s.Weights({groups})});
+  return s.Apply(kReshape, {norm, s.Apply(kShape, {x})});
+}
+
 NodeId Size(Sketch& s, NodeId x, int64_t axis) {
   return s.Apply(kGather, {s.Apply(kShape, {x}), s.Integer(axis)});
 }
@@ -179,6 +187,10 @@ const PassCase kCases[] = {
        const NodeId weights = Masked(s, 2, -kernels::kInfinity);
        return Mix(s, s.Apply(kWhere, {s.Apply(kIsNaN, {weights}), s.Float(0), weights}));
      }},
+    {"GroupNorm", RecognizeNorms, &kInstanceNormalization,
+     [](Sketch& s) { return GroupNorm(s, 3); }},
+    {"GroupsThatSplitAChannel", RecognizeNorms, kDeclines,
+     [](Sketch& s) { return GroupNorm(s, 4); }},
 };
 
 INSTANTIATE_TEST_SUITE_P(Exported, Pass, ::testing::ValuesIn(kCases));
