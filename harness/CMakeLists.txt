@@ -7,7 +7,7 @@ find_package(CLI11 REQUIRED)
 find_package(indicators REQUIRED)
 find_package(inja 3.5 REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.9)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.12)
 
 # Neither OpenMP nor oneDNN belongs here: an OpenMP runtime narrows the affinity mask that workers
 # would inherit.

@@ -16,45 +16,13 @@ constexpr std::string_view kFormulaStarts = "=+-@\t\r";
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
 
-// A line's number is negative if the text ended inside its quotes.
-std::vector<CsvFile::Record> SplitRecords(std::string_view text, char separator) {
-  std::vector<CsvFile::Record> records;
-  CsvFile::Record record{1, {""}};
-  int line = 1;
-  bool quoted = false;
-  const auto end_record = [&] {
-    for (std::string& cell : record.cells) {
-      cell = std::string(Trim(cell));
-      if (cell.starts_with('\'') && cell.find_first_of(kFormulaStarts) == 1) cell.erase(0, 1);
-    }
-    if (!std::ranges::all_of(record.cells, &std::string::empty)) records.push_back(record);
-    record = {line, {""}};
-  };
-  for (size_t at = 0; at < text.size(); ++at) {
-    const std::string_view rest = text.substr(at);
-    const char letter = rest[0];
-    if (rest.starts_with("\r\n")) continue;
-    const bool line_break = letter == '\n' || letter == '\r';
-    line += line_break;
-    std::string& cell = record.cells.back();
-    if (quoted && rest.starts_with("\"\"")) {
-      cell += text[++at];
-    } else if (letter == '"' && (quoted || Trim(cell).empty())) {
-      quoted = !quoted;
-    } else if (rest.starts_with(kNoBreakSpace)) {
-      cell += ' ';
-      ++at;
-    } else if (!quoted && letter == separator) {
-      record.cells.emplace_back();
-    } else if (!quoted && line_break) {
-      end_record();
-    } else {
-      cell += letter;
-    }
-  }
-  if (quoted) record = {-record.line, {"\""}};
-  end_record();
-  return records;
+size_t LeadingBlanks(const CsvFile::Record& record) {
+  return std::ranges::find_if_not(record.cells, &std::string::empty) - record.cells.begin();
+}
+
+CsvFile::Record WithoutFirst(size_t count, CsvFile::Record record) {
+  record.cells.erase(record.cells.begin(), record.cells.begin() + count);
+  return record;
 }
 
 // "1,234" and "1.234" are each a thousand in some countries.
@@ -77,6 +45,68 @@ std::string CsvText(std::string_view text) {
   return text.find_first_of(",;\t\"\r\n") == std::string::npos ? cell : '"' + cell + '"';
 }
 
+std::optional<size_t> CsvFile::Record::Column(std::string_view name) const {
+  const auto found = std::ranges::find(cells, name, [](std::string cell) {
+    std::ranges::replace(cell, ' ', '_');
+    return Lowercase(cell);
+  });
+  return found == cells.end() ? std::nullopt : std::optional(found - cells.begin());
+}
+
+// A line's number is negative if the text ended inside its quotes.
+std::vector<CsvFile::Record> CsvFile::SplitRecords(char separator) const {
+  const std::string_view text = text_;
+  std::vector<Record> records;
+  Record record{1, {""}};
+  size_t cells = 0;
+  int line = 1;
+  bool quoted = false;
+  bool blank = true;  // The cell holds only white space so far.
+  const auto end_record = [&] {
+    for (std::string& cell : record.cells) {
+      cell = std::string(Trim(cell));
+      if (cell.starts_with('\'') && cell.find_first_of(kFormulaStarts) == 1) cell.erase(0, 1);
+    }
+    if (LeadingBlanks(record) < record.cells.size()) {
+      cells += record.cells.size();
+      records.push_back(record);
+    }
+    record.line = line;
+    record.cells.assign(1, "");
+  };
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (cells + record.cells.size() > kMaxCsvCells) {
+      Fail(line, fmt::format("the file has more than {} cells", kMaxCsvCells));
+    }
+    const std::string_view rest = text.substr(at);
+    const char letter = rest[0];
+    if (rest.starts_with("\r\n")) continue;
+    const bool line_break = letter == '\n' || letter == '\r';
+    line += line_break;
+    std::string& cell = record.cells.back();
+    blank |= cell.empty();
+    if (quoted && rest.starts_with("\"\"")) {
+      cell += text[++at];
+      blank = false;
+    } else if (letter == '"' && (quoted || blank)) {
+      quoted = !quoted;
+    } else if (rest.starts_with(kNoBreakSpace)) {
+      cell += ' ';
+      ++at;
+    } else if (!quoted && letter == separator) {
+      record.cells.emplace_back();
+    } else if (!quoted && line_break) {
+      end_record();
+    } else {
+      cell += letter;
+      blank &= letter == ' ' || letter == '\t';
+    }
+  }
+  if (quoted) record = {-record.line, {"\""}};
+  end_record();
+  return records;
+}
+
 CsvFile::CsvFile(const std::filesystem::path& path,
                  const std::function<bool(const Record&)>& starts)
     : name_(path), text_(ReadFile(path, kMaxCsvBytes)) {
@@ -86,16 +116,22 @@ CsvFile::CsvFile(const std::filesystem::path& path,
     throw UsageError(name_ + " is UTF-16, a workbook or damaged; save it as CSV in UTF-8");
   }
   for (char separator : {';', '\t', ','}) {
-    std::vector<Record> records = SplitRecords(text_, separator);
-    records.erase(records.begin(), std::ranges::find_if(records, starts));
+    std::vector<Record> records = SplitRecords(separator);
+    const auto first = std::ranges::find_if(records, [&](const Record& record) {
+      return starts(WithoutFirst(LeadingBlanks(record), record));
+    });
+    records.erase(records.begin(), first);
     if (records.size() <= records_.size()) continue;
     records_ = std::move(records);
     separator_ = separator;
   }
+  size_t margin = kMaxCsvCells;
   for (const Record& record : records_) {
+    margin = std::min(margin, LeadingBlanks(record));
     if (record.line < 0) Fail(-record.line, "a quote never ends; is the file truncated?");
     decimal_commas_ |= std::ranges::any_of(record.cells, HasDecimalComma);
   }
+  for (Record& record : records_) record = WithoutFirst(margin, std::move(record));
 }
 
 double CsvFile::Number(const Record& record, size_t column, std::string_view name) const {
@@ -116,7 +152,7 @@ double CsvFile::Number(const Record& record, size_t column, std::string_view nam
 }
 
 void CsvFile::Fail(int line, std::string_view problem) const {
-  throw UsageError(fmt::format("{}, line {}: {}", name_, line, problem));
+  throw UsageError(fmt::format("{}, line {}: {:.300}", name_, line, problem));
 }
 
 }  // namespace nightbench

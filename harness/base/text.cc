@@ -40,11 +40,11 @@ std::string Lowercase(std::string_view text) {
 }
 
 std::string Replace(std::string_view text, std::string_view mark, std::string_view value) {
-  std::string result(text);
-  for (size_t at = 0; (at = result.find(mark, at)) != result.npos; at += value.size()) {
-    result.replace(at, mark.size(), value);
+  std::string result;
+  for (size_t at = 0; (at = text.find(mark)) != text.npos; text.remove_prefix(at + mark.size())) {
+    result.append(text.substr(0, at)).append(value);
   }
-  return result;
+  return result.append(text);
 }
 
 std::vector<std::string_view> Split(std::string_view text, char separator) {

@@ -60,6 +60,11 @@ ExitStatus Ab(const Arguments& arguments) {
   const Build old_build =
       BuildFromArgument("--old", *arguments.Text("--old"), config, planner, subject);
   if (!new_spec) job.build = BuildFromArgument("--new", new_text, config, planner, subject);
+  if (old_build.program.secrets != job.build.program.secrets) {
+    throw UsageError(
+        "the sides differ in a variable that counts as a secret, which is no part of a build; give "
+        "both the same, or rename it");
+  }
 
   const Outcome outcome = OutcomeOf({Measure(arguments, config, job, old_build)});
   nlohmann::json document = AsJson(outcome);

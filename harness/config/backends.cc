@@ -10,6 +10,7 @@
 #include "harness/base/embedded.h"
 #include "harness/base/error.h"
 #include "harness/base/installation.h"
+#include "harness/process/secrets.h"
 
 namespace nightbench {
 namespace {
@@ -39,12 +40,6 @@ std::string FindNativeWorker(const BuildSpec& build) {
   }
   throw UsageError(fmt::format("the build's folder {} has no {}, nor has its bin/ or build/bin/",
                                build.folder, name.string()));
-}
-
-// As in "https://user:password@host/".
-bool HoldsLogin(const std::string& value) {
-  const size_t scheme = value.find("://");
-  return scheme != std::string::npos && value.find('@', scheme) < value.find('/', scheme + 3);
 }
 
 std::string FindPython(const BuildSpec& build) {
@@ -82,7 +77,7 @@ Program ResolveProgram(const Backend& backend, const BuildSpec& build) {
   variables.insert(build.environment.begin(), build.environment.end());
   variables.merge(TuningEnvironment());
   for (const auto& [name, value] : variables) {
-    (LooksSecret(name) || HoldsLogin(value) ? program.secrets : program.environment)[name] = value;
+    (IsSecret(name, value) ? program.secrets : program.environment)[name] = value;
   }
   return program;
 }

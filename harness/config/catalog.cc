@@ -5,74 +5,86 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include <fmt/format.h>
+#include <spdlog/spdlog.h>
 #include "harness/base/error.h"
 #include "harness/base/text.h"
+#include "harness/host/memory.h"
 #include "harness/process/worker.h"
+#include "harness/records/fields.h"
 #include "harness/records/json.h"
 
 namespace nightbench {
 namespace {
 
-std::vector<ModelInfo> AskForModels(const Program& program) {
-  constexpr Seconds kTimeout(60);
-  Worker worker({program.command, program.environment, program.folder, {}, {}});
-  nlohmann::json reply = worker.Request({{"op", "models"}}, kTimeout);
-  std::vector<ModelInfo> models;
-  for (nlohmann::json& entry : reply.at("models")) {
-    ModelInfo& model = models.emplace_back();
-    entry.at("name").get_to(model.name);
-    entry.at("batch").get_to(model.batch);
-    model.aliases = entry.value("aliases", model.aliases);
-    model.suite = entry.value("suite", "");
-    model.parameters = entry.value("parameters", 0L);
-    model.gflop = entry.value("gflop", 0.0);
-    if (!entry["seq"].is_null()) model.seq = entry["seq"].get<int>();
-  }
-  return models;
-}
+using nlohmann::json;
 
-nlohmann::json AskAbout(const Case& subject, const BuildSpec& build) {
-  constexpr Seconds kTimeout(600);
+json AskNativeWorker(const BuildSpec& build, const json& request, Seconds timeout) {
   const Program program = ResolveProgram(BuiltInBackends().at("compiled"), build);
   Worker worker({program.command, program.environment, program.folder, {}, {}});
-  return worker.Request({{"op", "describe"}, {"case", WireCase(subject)}}, kTimeout);
+  return worker.Request(request, timeout);
 }
 
 }  // namespace
 
-OnnxInfo DescribeOnnx(const BuildSpec& build, const Case& subject) {
-  nlohmann::json reply;
-  std::string crash;
-  for (const BuildSpec& asked : {build, BuildSpec()}) {
-    try {
-      reply = AskAbout(subject, asked);
-      if (reply["ok"] == true && !reply.contains("unsupported")) break;
-    } catch (const WorkerFailure& failure) {
-      crash = failure.what();
-    }
+std::vector<ModelInfo> ReadModelsReply(const json& reply) {
+  std::vector<ModelInfo> models;
+  for (const json& entry : reply.at("models")) {
+    ModelInfo& model = models.emplace_back();
+    entry.at("name").get_to(model.name);
+    model.aliases = entry.value("aliases", model.aliases);
+    model.suite = entry.value("suite", "");
+    model.batch = OptionalField<int>(entry, "batch").value_or(1);
+    model.seq = OptionalField<int>(entry, "seq");
+    model.parameters = OptionalField<long>(entry, "parameters").value_or(0);
+    model.gflop = entry.value("gflop", 0.0);
   }
-  if (reply.is_null())
-    throw HarnessError("the native worker did not describe " + subject.model + ": " + crash);
-  if (reply["ok"] != true) throw UsageError(reply.value("error", ""));
-  OnnxInfo info{subject, reply.value("gflop", 0.0), reply.value("unsupported", "")};
+  return models;
+}
+
+OnnxInfo ReadDescribeReply(const json& reply, const Case& subject) {
+  if (reply.at("ok") != true) {
+    if (reply.value("status", "") == "oom") return {subject, 0, "", reply.value("error", "")};
+    throw UsageError(reply.value("error", ""));
+  }
+  OnnxInfo info{subject, reply.value("gflop", 0.0), reply.value("unsupported", ""), ""};
   info.subject.seq.reset();
-  from_json({{"batch", reply["case"]["batch"]},
-             {"seq", reply["case"]["seq"]},
-             {"model_hash", reply["model_hash"]},
-             {"feeds", reply["feeds"]}},
+  from_json({{"batch", reply.at("case").at("batch")},
+             {"seq", reply.at("case").at("seq")},
+             {"model_hash", reply.at("model_hash")},
+             {"feeds", reply.at("feeds")}},
             info.subject);
   return info;
 }
 
+OnnxInfo DescribeOnnx(const BuildSpec& build, const Case& subject) {
+  constexpr Seconds kTimeout(600);
+  const json request = {
+      {"op", "describe"}, {"case", WireCase(subject)}, {"memory_mb", AvailableMemoryMb({})}};
+  try {
+    OnnxInfo info = ReadDescribeReply(AskNativeWorker(build, request, kTimeout), subject);
+    if (info.unsupported.empty()) return info;
+  } catch (const Interrupted&) {
+    throw;
+  } catch (const std::exception& error) {
+    spdlog::debug("asking the installed worker about {}: {}", subject.model, error.what());
+  }
+  try {
+    return ReadDescribeReply(AskNativeWorker({}, request, kTimeout), subject);
+  } catch (const WorkerFailure& failure) {
+    throw UsageError(fmt::format("{} cannot be read: {}", subject.model, failure.what()));
+  }
+}
+
 std::vector<ModelInfo> ListModels(const BuildSpec& build) {
-  const Backend native = BuiltInBackends().at("compiled");
+  constexpr Seconds kTimeout(60);
   std::string problem;
-  for (const Program& program : {ResolveProgram(native, build), ResolveProgram(native, {})}) {
+  for (const BuildSpec& asked : {build, BuildSpec()}) {
     try {
-      return AskForModels(program);
+      return ReadModelsReply(AskNativeWorker(asked, {{"op", "models"}}, kTimeout));
     } catch (const WorkerFailure& failure) {
       if (problem.empty()) problem = failure.what();
-    } catch (const nlohmann::json::exception& error) {
+    } catch (const json::exception& error) {
       if (problem.empty()) problem = error.what();
     }
   }

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <nlohmann/json_fwd.hpp>
 #include "harness/config/backends.h"
 #include "harness/records/case.h"
 
@@ -29,11 +30,16 @@ struct OnnxInfo {
   Case subject;  // With its sizes, hash and feeds.
   double gflop = 0;
   std::string unsupported;  // Why the native backends cannot run it, if they cannot.
+  std::string too_large;    // Why it was not read, if it does not fit in memory.
 };
 
 // Asks the build's native worker, and the installed one if that finds fault. Throws UsageError for
 // a file that cannot be read, or that the case does not fit.
 OnnxInfo DescribeOnnx(const BuildSpec& build, const Case& subject);
+
+// The replies behind those two. A reply that breaks the protocol is a json::exception.
+std::vector<ModelInfo> ReadModelsReply(const nlohmann::json& reply);
+OnnxInfo ReadDescribeReply(const nlohmann::json& reply, const Case& subject);
 
 // By name or alias. Throws UsageError with the nearest name.
 const ModelInfo& FindModel(const std::vector<ModelInfo>& models, const std::string& name);

@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <functional>
 #include <nlohmann/json.hpp>
 
 #include "harness/base/error.h"
 #include "harness/base/files.h"
 #include "harness/base/text.h"
+#include "harness/config/cases.h"
 #include "harness/config/setting.h"
 #include "harness/records/json.h"
 
@@ -16,32 +16,6 @@ namespace nightbench {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Keys that a case may give, or the top of the file for every case.
-const std::vector<std::string> kSharedKeys = {"cpus",   "node",      "smt",      "cores",
-                                              "strict", "timeout_s", "budget_s", "pair_s"};
-
-std::vector<std::string> WithSharedKeys(std::vector<std::string> keys) {
-  keys.insert(keys.end(), kSharedKeys.begin(), kSharedKeys.end());
-  return keys;
-}
-
-std::string IndexList(const Setting& setting) {
-  std::vector<std::string> parts;
-  for (const Setting& part : setting.Each()) parts.push_back(part.Label());
-  return fmt::to_string(fmt::join(parts, ","));
-}
-
-void ReadSharedKeys(const Setting& from, Task& task) {
-  if (auto value = from.Find("cpus")) task.placement.cpus = IndexList(*value);
-  if (auto value = from.Find("node")) task.placement.nodes = IndexList(*value);
-  if (auto value = from.Find("smt")) task.placement.smt = Lowercase(value->Label());
-  if (auto value = from.Find("cores")) task.placement.cores = Lowercase(value->Label());
-  if (auto value = from.Find("strict")) task.placement.strict = value->Flag();
-  if (auto value = from.Find("timeout_s")) task.timeout_s = value->Seconds();
-  if (auto value = from.Find("budget_s")) task.budget_s = value->Seconds();
-  if (auto value = from.Find("pair_s")) task.pair_s = value->Seconds();
-}
 
 // The loader would look for a relative library from wherever nightbench happened to start.
 std::string AbsoluteLibraries(const Setting& list, bool of_folders) {
@@ -127,6 +101,7 @@ void ReadBackend(const std::string& name, const Setting& from, Config& config) {
       worker.Fail(R"(expected a command as a list of words, such as ["python3", "worker.py"])");
     }
     for (const Setting& word : worker.Each()) program.command.push_back(word.Text());
+    worker.RequireNoSecret();
     program.folder = from.folder();
   }
   Backend& backend = config.backends[name];
@@ -142,99 +117,7 @@ void ReadBackend(const std::string& name, const Setting& from, Config& config) {
   }
 }
 
-std::string Precision(const Setting& value) { return value.Choice(kPrecisions); }
-std::string Shape(const Setting& value) { return value.Choice(kShapes); }
-
-std::string Model(const Setting& value) {
-  return IsOnnxFile(value.Label()) ? value.Path() : value.Label();
-}
-
-IntegerRange Range(const Setting& from) {
-  const std::vector<Setting> ends = from.Each();
-  const auto least = ends.size() == 2 ? ParseNumber<int>(ends[0].Text()) : std::nullopt;
-  const auto most = ends.size() == 2 ? ParseNumber<int>(ends[1].Text()) : std::nullopt;
-  if (!least || !most) from.Fail("expected the least and the most, such as [0, 999]");
-  return {*least, *most};
-}
-
-void ReadCases(const Setting& from, const Task& defaults, std::vector<Request>& cases) {
-  from.AllowKeys(
-      WithSharedKeys({"models", "except", "backend", "baseline", "precision", "shape", "threads",
-                      "batch", "seq", "weights", "inputs", "dims", "ranges"}));
-  from.Require("models");
-  Request first{defaults, std::nullopt, /*from_config=*/true};
-  ReadSharedKeys(from, first.task);
-  if (auto value = from.Find("except")) {
-    for (const Setting& selector : value->Each()) first.except.push_back(Model(selector));
-  }
-  if (auto value = from.Find("baseline")) first.against = value->Label();
-  if (auto value = from.Find("weights")) first.task.subject.weights = value->ExistingPath();
-  if (auto value = from.Find("inputs")) first.task.subject.inputs = value->ExistingPath();
-  if (auto value = from.Find("dims")) {
-    for (const auto& [name, size] : value->Entries())
-      first.task.subject.dims[name] = size.Count(kMaxSize);
-  }
-  if (auto value = from.Find("ranges")) {
-    for (const auto& [name, range] : value->Entries())
-      first.task.subject.ranges[name] = Range(range);
-  }
-
-  std::vector<Request> product = {first};
-  const auto multiply = [&](const char* key,
-                            const std::function<void(const Setting&, Task&)>& set) {
-    const auto list = from.Find(key);
-    if (!list) return;
-    const std::vector<Setting> values = list->Each();
-    if (values.empty()) list->Fail("an empty list gives no case");
-    if (cases.size() + product.size() * values.size() > kMaxCases) {
-      list->Fail(fmt::format("the config gives more than {} cases", kMaxCases));
-    }
-    for (const Request& request : std::exchange(product, {})) {
-      for (const Setting& value : values) set(value, product.emplace_back(request).task);
-    }
-  };
-  multiply("models", [](auto& value, Task& task) { task.subject.model = Model(value); });
-  multiply("backend", [](auto& value, Task& task) { task.subject.backend = value.Label(); });
-  multiply("precision", [](auto& value, Task& task) { task.subject.precision = Precision(value); });
-  multiply("shape", [](auto& value, Task& task) { task.subject.shape = Shape(value); });
-  multiply("threads", [](auto& value, Task& task) {
-    if (!value.IsWord("max")) task.placement.threads = value.Count(kMaxThreads);
-  });
-  multiply("batch", [](auto& value, Task& task) { task.subject.batch = value.Count(kMaxSize); });
-  multiply("seq", [](auto& value, Task& task) { task.subject.seq = value.Count(kMaxSize); });
-  cases.insert(cases.end(), product.begin(), product.end());
-}
-
-ExpectedFailure ReadExpectedFailure(const Setting& from) {
-  from.AllowKeys(
-      {"model", "backend", "precision", "shape", "threads", "batch", "seq", "status", "reason"});
-  ExpectedFailure failure;
-  failure.model = Model(from.Require("model"));
-  if (auto value = from.Find("backend")) failure.backend = value->Label();
-  if (auto value = from.Find("precision")) failure.precision = Precision(*value);
-  if (auto value = from.Find("shape")) failure.shape = Shape(*value);
-  if (auto value = from.Find("threads")) failure.threads = value->Count(kMaxThreads);
-  if (auto value = from.Find("batch")) failure.batch = value->Count(kMaxSize);
-  if (auto value = from.Find("seq")) failure.seq = value->Count(kMaxSize);
-  if (auto value = from.Find("status")) {
-    failure.status = Named<Status>(value->Choice(Names<Status>()));
-  }
-  if (auto value = from.Find("reason")) failure.reason = value->Text();
-  return failure;
-}
-
 }  // namespace
-
-bool ExpectedFailure::Matches(const Row& row) const {
-  const auto agrees = [](const auto& wanted, const auto& found) {
-    return !wanted || wanted == found;
-  };
-  const Case& of = row.task.subject;
-  return Failed(row) && model == of.model && agrees(backend, of.backend) &&
-         agrees(precision, of.precision) && agrees(shape, of.shape) &&
-         agrees(threads, of.threads) && agrees(batch, of.batch) && agrees(seq, of.seq) &&
-         agrees(status, row.status);
-}
 
 Config ParseConfig(std::string_view text, const fs::path& folder) {
   constexpr int kMaxNights = 1'000'000;
@@ -267,11 +150,7 @@ Config ParseConfig(std::string_view text, const fs::path& folder) {
       config.expected_failures.push_back(ReadExpectedFailure(failure));
     }
   }
-  Task defaults;
-  ReadSharedKeys(top, defaults);
-  if (auto value = top.Find("cases")) {
-    for (const Setting& group : value->Each()) ReadCases(group, defaults, config.cases);
-  }
+  config.cases = ReadCases(top);
   return config;
 }
 

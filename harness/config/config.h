@@ -53,7 +53,6 @@ struct Config {
 };
 
 inline constexpr size_t kMaxConfigBytes = size_t{1} << 20;
-inline constexpr int kMaxConfigDepth = 16;
 inline constexpr size_t kMaxCases = 10'000;
 inline constexpr int kMaxSize = 1 << 24;  // Of a batch or a sequence.
 

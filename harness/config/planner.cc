@@ -65,6 +65,8 @@ void Planner::PlanOnnx(const Request& request, Job& job) {
     }
     const bool is_native = !backend.empty() && FindBackend(backend).runtime == Runtime::kNative;
     if (is_native && !info.unsupported.empty()) throw UsageError(info.unsupported);
+    // A native worker refuses it again, which fails only this row. No other would know its inputs.
+    if (!is_native && !backend.empty() && !info.too_large.empty()) throw UsageError(info.too_large);
   }
   if (subject.seq && !info.subject.seq && !request.from_config) {
     throw UsageError(subject.model +

@@ -4,40 +4,26 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "harness/base/error.h"
+#include "harness/base/parse_json.h"
 #include "harness/base/text.h"
 #include "harness/config/config.h"
+#include "harness/process/secrets.h"
 #include "harness/records/json.h"
 
 namespace nightbench {
 
 using nlohmann::json;
 
+constexpr size_t kMaxKeyBytes = 256;
+constexpr size_t kMaxLabelBytes = 4096;
+
 json ParseSettings(std::string_view text) {
-  if (text.find('\0') != std::string_view::npos) {
-    throw UsageError("it holds zero bytes, as UTF-16 does; save it as UTF-8");
-  }
-  std::vector<std::set<std::string>> keys;
-  const auto watch = [&](int depth, json::parse_event_t event, const json& parsed) {
-    if (depth > kMaxConfigDepth) {
-      throw UsageError(fmt::format("it is nested more than {} deep", kMaxConfigDepth));
-    }
-    if (event == json::parse_event_t::object_start) keys.emplace_back();
-    if (event == json::parse_event_t::object_end) keys.pop_back();
-    if (event == json::parse_event_t::key && !keys.back().insert(parsed).second) {
-      throw UsageError(fmt::format("the key {} is given twice in one object", Dump(parsed)));
-    }
-    return true;
-  };
   try {
-    return json::parse(text, watch, /*allow_exceptions=*/true, /*ignore_comments=*/true);
-  } catch (const json::exception& error) {
-    // Without the library's code in front, nor the quoted text behind, which may be a secret.
-    std::string_view message = error.what();
-    message.remove_prefix(message.find("] ") + 2);
-    throw UsageError(std::string(message.substr(0, message.find("; last read"))));
+    return ParseJson(text, JsonAuthor::kPerson);
+  } catch (const std::invalid_argument& error) {
+    throw UsageError(error.what());
   }
 }
 
@@ -63,13 +49,20 @@ Setting Setting::Require(const std::string& key) const {
 
 std::vector<std::pair<std::string, Setting>> Setting::Entries() const {
   if (!value_->is_object()) Expected("an object");
+  RequireFewEntries();
   std::vector<std::pair<std::string, Setting>> entries;
-  for (const auto& entry : value_->items()) entries.emplace_back(entry.key(), Child(entry.key()));
+  for (const auto& entry : value_->items()) {
+    if (entry.key().size() > kMaxKeyBytes) {
+      Fail(fmt::format("a key is longer than {} bytes", kMaxKeyBytes));
+    }
+    entries.emplace_back(entry.key(), Child(entry.key()));
+  }
   return entries;
 }
 
 std::vector<Setting> Setting::Each() const {
   if (!IsList()) return {*this};
+  RequireFewEntries();
   std::vector<Setting> elements;
   for (const json& element : *value_) {
     elements.emplace_back(element, fmt::format("{}[{}]", where_, elements.size()), folder_);
@@ -94,8 +87,9 @@ std::string Setting::Text() const {
 std::string Setting::Label() const {
   std::string text(Trim(Text()));
   if (text.empty() || std::ranges::any_of(text, [](unsigned char c) { return c < ' '; })) {
-    Expected("a name on one line");
+    Fail("expected a name on one line");
   }
+  if (text.size() > kMaxLabelBytes) Fail(fmt::format("it is longer than {} bytes", kMaxLabelBytes));
   return text;
 }
 
@@ -133,14 +127,33 @@ double Setting::Seconds() const {
   return seconds;
 }
 
+void Setting::RequireNoSecret() const {
+  std::vector<std::string> words;
+  for (const Setting& word : Each()) words.push_back(word.Text());
+  if (!HoldsSecret(words)) return;
+  Fail("it holds a login, token or password, and would be stored; pass that in 'env'");
+}
+
+size_t Setting::Footprint() const {
+  constexpr size_t kBytesForEntry = 64;
+  const std::string text = Dump(*value_);
+  return text.size() + kBytesForEntry * std::ranges::count(text, ',');
+}
+
 void Setting::Fail(std::string_view problem) const {
   throw UsageError(where_.empty() ? std::string(problem) : fmt::format("{}: {}", where_, problem));
 }
 
+void Setting::RequireFewEntries() const {
+  if (value_->size() > kMaxCases) Fail(fmt::format("it has more than {} entries", kMaxCases));
+}
+
 void Setting::Expected(std::string_view what) const {
-  const std::string found =
+  constexpr size_t kLongestQuoted = 10;  // A longer string may be a secret in the wrong place.
+  std::string found =
       value_->is_structured() ? std::string("an ") + value_->type_name() : Dump(*value_);
-  Fail(fmt::format("expected {}, not {:.60}", what, found));
+  if (value_->is_string() && found.size() > kLongestQuoted) found = "a string";
+  Fail(fmt::format("expected {}, not {}", what, found));
 }
 
 }  // namespace nightbench

@@ -38,11 +38,17 @@ class Setting {
   int Count(int most) const;  // From 1.
   double Seconds() const;     // Above 0.
 
+  // For a name or a command that the history stores.
+  void RequireNoSecret() const;
+  // Roughly the bytes that a copy takes in memory.
+  size_t Footprint() const;
+
   const std::filesystem::path& folder() const { return folder_; }
   [[noreturn]] void Fail(std::string_view problem) const;
 
  private:
   [[noreturn]] void Expected(std::string_view what) const;
+  void RequireFewEntries() const;
   Setting Child(const std::string& key) const;
 
   const nlohmann::json* value_;

@@ -1,5 +1,6 @@
 #include "harness/config/unattended.h"
 
+#include <fmt/format.h>
 #include "harness/base/error.h"
 
 namespace nightbench {
@@ -20,6 +21,29 @@ std::vector<std::string> ReadWords(const Setting& from) {
   return words;
 }
 
+struct SbatchOption {
+  std::string_view name;
+  std::string_view letter;
+  std::string_view why;
+};
+
+// These would hide the parts from the wait for them, or start none.
+const SbatchOption* RefusedOption(std::string_view option) {
+  constexpr std::string_view kElsewhere = "would hide the parts from squeue; set SLURM_CLUSTERS";
+  constexpr std::string_view kOurs = "is not for a job that nightbench submits and waits for";
+  static constexpr SbatchOption kRefused[] = {{"--clusters", "-M", kElsewhere},
+                                              {"--cluster", "-M", kElsewhere},
+                                              {"--wait", "-W", kOurs},
+                                              {"--chdir", "-D", kOurs},
+                                              {"--wrap", "", kOurs},
+                                              {"--test-only", "", kOurs}};
+  for (const SbatchOption& refused : kRefused) {
+    const bool by_letter = !refused.letter.empty() && option.starts_with(refused.letter);
+    if (by_letter || option.substr(0, option.find('=')) == refused.name) return &refused;
+  }
+  return nullptr;
+}
+
 SlurmSettings ReadSlurm(const Setting& from) {
   from.AllowKeys({"parts", "options"});
   SlurmSettings slurm;
@@ -30,6 +54,8 @@ SlurmSettings ReadSlurm(const Setting& from) {
       // sbatch would take a word of its own for the script, and ours for that script's arguments.
       if (!option.starts_with('-'))
         options->Fail("write each option as one word, like --time=4:00:00");
+      if (const auto* refused = RefusedOption(option))
+        options->Fail(fmt::format("{} {}", option, refused->why));
     }
   }
   return slurm;

@@ -30,13 +30,24 @@ Command ForOurJobs(const char* program, const std::string& name) {
   return command;
 }
 
+// Under SLURM_CLUSTERS, a line "CLUSTER: name" is printed even with --noheader.
+bool ListsJobs(std::string_view listing) {
+  return std::ranges::any_of(Split(listing, '\n'), [](std::string_view line) {
+    return !Trim(line).empty() && !line.starts_with("CLUSTER:");
+  });
+}
+
 }  // namespace
 
 void JobArray::Submit(const std::vector<int>& tasks, const std::string& script,
-                      const std::filesystem::path& folder,
+                      const Environment& variables, const std::filesystem::path& folder,
                       const std::vector<std::string>& options) const {
   Command sbatch = {
       .arguments = {"sbatch"}, .folder = folder, .input = script, .timeout = kCommandLimit};
+  // Only sbatch reads these two, and each defeats the wait.
+  sbatch.environment.erase("SBATCH_CLUSTERS");
+  sbatch.environment.erase("SBATCH_WAIT");
+  for (const auto& [name, value] : variables) sbatch.environment[name] = value;
   sbatch.arguments.insert(sbatch.arguments.end(), options.begin(), options.end());
   // Ours come last, where they win. Slurm must not requeue, because we do the retrying.
   sbatch.arguments.insert(
@@ -55,7 +66,7 @@ bool JobArray::Wait(Seconds timeout) const {
   std::optional<Clock::time_point> answered;
   for (;;) {
     const CommandResult result = RunCommand(squeue);
-    if (result.ok && Trim(result.output).empty()) return true;
+    if (result.ok && !ListsJobs(result.output)) return true;
     if (result.ok) answered = Clock::now();
     if (!answered || Clock::now() - *answered > kOutageLimit) {
       throw HarnessError(fmt::format("squeue {}: {}", result.outcome, result.errors));

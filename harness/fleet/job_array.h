@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "harness/base/interrupt.h"
+#include "harness/process/environment.h"
 
 namespace nightbench {
 
@@ -16,7 +17,8 @@ class JobArray {
   // Runs `script` once for each task, with a node to itself, logging to `folder`. The options go to
   // sbatch. Throws HarnessError.
   void Submit(const std::vector<int>& tasks, const std::string& script,
-              const std::filesystem::path& folder, const std::vector<std::string>& options) const;
+              const Environment& variables, const std::filesystem::path& folder,
+              const std::vector<std::string>& options) const;
 
   // Returns false if a task is still queued or running after `timeout`. Throws HarnessError if
   // Slurm stays out of reach.

@@ -18,8 +18,22 @@ namespace fs = std::filesystem;
 constexpr int kAttempts = 2;
 constexpr Seconds kCancelLimit(300);
 
-// The config travels inside the script, so that editing its file cannot split a queued night.
+// The config travels with the job, so that editing its file cannot split a queued night. It may
+// hold secrets, so it goes in variables and not in the script, which Slurm keeps and shows. Those
+// named SLURM_* are passed on whatever --export says, and Linux takes 128 KB in each.
+Environment ConfigInPieces(const Config& config) {
+  constexpr size_t kPieceBytes = 100'000;
+  Environment pieces;
+  for (size_t at = 0; at < config.source.size(); at += kPieceBytes) {
+    pieces[fmt::format("SLURM_NIGHTBENCH_SECRET_{:02}", pieces.size())] =
+        config.source.substr(at, kPieceBytes);
+  }
+  return pieces;
+}
+
 std::string BatchScript(const Config& config) {
+  std::string source;
+  for (const auto& [name, piece] : ConfigInPieces(config)) source += "$" + name;
   std::vector<std::string> command = {
       ProgramPath(),        "nightly",
       "--config",           "-",
@@ -28,8 +42,8 @@ std::string BatchScript(const Config& config) {
   if (config.deadline_s)
     command.insert(command.end(), {"--deadline", fmt::to_string(*config.deadline_s)});
   return fmt::format(
-      "#!/bin/sh\ncd {} && exec {} --partition-id \"$SLURM_ARRAY_TASK_ID\" <<'END'\n{}\nEND\n",
-      ShellQuote(config.folder.native()), ShellJoin(command), config.source);
+      "#!/bin/sh\ncd {} && exec {} --partition-id \"$SLURM_ARRAY_TASK_ID\" <<END\n{}\nEND\n",
+      ShellQuote(config.folder.native()), ShellJoin(command), source);
 }
 
 // Returns false if the deadline came first.
@@ -47,7 +61,8 @@ bool RunParts(const JobArray& array, const Parts& parts, const Config& config) {
     const std::vector<int> unfinished = parts.Unfinished(slurm.parts);
     if (unfinished.empty()) break;
     if (attempt > 1) spdlog::warn("retrying the lost parts: {}", FormatIndexList(unfinished));
-    array.Submit(unfinished, BatchScript(config), parts.folder(), slurm.options);
+    array.Submit(unfinished, BatchScript(config), ConfigInPieces(config), parts.folder(),
+                 slurm.options);
     if (!wait()) return false;
   }
   return true;

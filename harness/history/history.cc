@@ -7,6 +7,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include <SQLiteCpp/Backup.h>
+#include <sqlite3.h>
 #include "harness/base/error.h"
 #include "harness/base/text.h"
 #include "harness/records/json.h"
@@ -23,7 +25,7 @@ constexpr int kApplicationId = 0x4e424e43;  // "NBNC"
 // A record is whole in `data`, as JSON. The other columns repeat what queries need.
 constexpr std::array kMigrations = {R"(
   CREATE TABLE nights (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, suite TEXT NOT NULL,
-    finished INTEGER NOT NULL, data TEXT NOT NULL);
+    finished INTEGER NOT NULL, host_moved INTEGER NOT NULL, data TEXT NOT NULL);
   CREATE TABLE rows (night INTEGER NOT NULL, key TEXT NOT NULL, model TEXT NOT NULL,
     status TEXT NOT NULL, host TEXT NOT NULL, build TEXT NOT NULL, baseline_build TEXT NOT NULL,
     workload TEXT NOT NULL, latency REAL, baseline REAL, speedup REAL, compile REAL, memory REAL,
@@ -132,6 +134,8 @@ void History::Open(const std::string& file, Access access) {
   database_ = Explained(
       file, [&] { return std::make_unique<SQLite::Database>(file, flags, kBusyTimeoutMs); });
 
+  // With the default, FULL, a power cut can still undo the last commit.
+  Query(*this, "PRAGMA synchronous = EXTRA").Run();
   const auto version = [&] { return Query(*this, "PRAGMA user_version").Number(); };
   if (Query(*this, "SELECT count(*) FROM sqlite_schema").Number() > 0 &&
       Query(*this, "PRAGMA application_id").Number() != kApplicationId) {
@@ -163,8 +167,15 @@ void History::Save(Night& night) {
   if (night.number == 0) night.number = Query(*this, "SELECT max(number) FROM nights").Number() + 1;
   const int finished =
       night.state == NightState::kComplete || night.state == NightState::kIncomplete;
-  Query(*this, "REPLACE INTO nights VALUES (?, ?, ?, ?, ?)", night.number, night.id, night.suite,
-        finished, Dump(night))
+  // A lone row that moved cannot say whether it was the host or the row.
+  const int host_moved = std::ranges::any_of(night.findings, [](const Finding& finding) {
+    return finding.kind == Kind::kHost && finding.items.size() != 1;
+  });
+  // REPLACE would also delete, in silence, another night with this id.
+  Query(*this,
+        "INSERT INTO nights VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (number) "
+        "DO UPDATE SET finished = ?4, host_moved = ?5, data = ?6",
+        night.number, night.id, night.suite, finished, host_moved, Dump(night))
       .Run();
 }
 
@@ -201,9 +212,9 @@ std::optional<Row> History::LastPassingRow(const std::string& suite, const std::
                                            const std::string& host) const {
   auto row = Query(*this,
                    fmt::format("SELECT rows.data FROM {} WHERE key = ? AND status = 'pass' "
-                               "AND ? IN ('', host) ORDER BY night DESC LIMIT 1",
+                               "AND ? IN ('', host) AND host != ? ORDER BY night DESC LIMIT 1",
                                kFinishedRows),
-                   suite, key, host)
+                   suite, key, host, kImportedHost)
                  .One<Row>();
   return row || host.empty() ? row : LastPassingRow(suite, key);
 }
@@ -212,18 +223,18 @@ Series History::ReadSeries(const std::string& suite, const std::string& key,
                            const std::string& host, int nights) const {
   Query query(*this,
               fmt::format("SELECT * FROM (SELECT latency, baseline, speedup, compile, memory, id, "
-                          "build_moved, workload, night FROM {} WHERE key = ? AND host = ? AND "
-                          "status = 'pass' AND latency > 0 ORDER BY night DESC LIMIT ?) "
-                          "ORDER BY night",
+                          "build_moved OR host_moved, workload, night FROM {} WHERE key = ? "
+                          "AND host = ? AND status = 'pass' AND latency > 0 "
+                          "ORDER BY night DESC LIMIT ?) ORDER BY night",
                           kFinishedRows),
               suite, key, host, nights);
-  enum Column { kNight = kMetrics.size(), kBuildMoved, kWorkload };
+  enum Column { kNight = kMetrics.size(), kExplained, kWorkload };
   Series series;
   std::string workload;
   while (query.Next()) {
     if (workload != query[kWorkload].getString()) series = {};
     workload = query[kWorkload].getString();
-    if (!series.nights.empty() && !query[kBuildMoved].getInt()) {
+    if (!series.nights.empty() && !query[kExplained].getInt()) {
       series.unexplained_steps.push_back(
           std::log(query[0].getDouble() / series.values[Metric::kLatency].back()));
     }
@@ -326,7 +337,7 @@ std::vector<std::pair<std::string, Pair>> History::Pairs(const Night& night) con
 
 void History::Save(const Build& build) {
   if (Query(*this, "SELECT count(*) FROM builds WHERE id = ?", build.id).Number() > 0) return;
-  Query(*this, "INSERT INTO builds VALUES (?, ?)", build.id, Dump(build)).Run();
+  Query(*this, "INSERT OR IGNORE INTO builds VALUES (?, ?)", build.id, Dump(build)).Run();
 }
 
 std::optional<Build> History::FindBuild(const std::string& id) const {
@@ -405,7 +416,13 @@ void History::CopyTo(const fs::path& results) const {
   fs::create_directories(results);
   fs::remove(FileIn(results));
   const std::string file = fs::absolute(FileIn(results));
-  Explained(file, [&] { database_->backup(file.c_str(), SQLite::Database::Save); });
+  Explained(file, [&] {
+    // Database::backup would leave the copy empty, and say nothing, if a writer held the lock.
+    SQLite::Database copy(file, SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE);
+    if (const int result = SQLite::Backup(copy, *database_).executeStep(); result != SQLITE_DONE) {
+      throw SQLite::Exception("the history that it copies is locked", result);
+    }
+  });
 }
 
 bool History::Merge(const fs::path& results, const Night& night) {

@@ -64,7 +64,8 @@ class History {
   std::vector<std::string> Suites() const;
 
   // These look at the finished nights of one suite: another may run the same case on another build.
-  // A row from `host`, where there is one, goes before a later one from another.
+  // A row from `host`, where there is one, goes before a later one from another. An imported
+  // row never counts, as its build cannot run.
   std::optional<Row> LastPassingRow(const std::string& suite, const std::string& key,
                                     const std::string& host = "") const;
   Series ReadSeries(const std::string& suite, const std::string& key, const std::string& host,

@@ -66,8 +66,8 @@ bool CanCountInstructions() {
   return static_cast<bool>(Descriptor(syscall(SYS_perf_event_open, &event, 0, -1, -1, 0)));
 }
 
-long MemoryMb(const fs::path& root, std::string_view field) {
-  const long bytes = KernelCounter(ReadKernelFile(root / "proc/meminfo"), field) * 1024;
+long MemoryMb(const fs::path& root) {
+  const long bytes = KernelCounter(ReadKernelFile(root / "proc/meminfo"), "MemTotal") * 1024;
   return std::min(bytes, CgroupMemoryLimit(root).value_or(bytes)) >> 20;
 }
 
@@ -90,7 +90,7 @@ Host ReadHost(const fs::path& root) {
   host.microcode = KernelField(cpuinfo, "microcode");
   host.kernel = ReadKernelFile(root / "proc/sys/kernel/osrelease");
   host.online_cpus = online.size();
-  host.memory_mb = MemoryMb(root, "MemTotal");
+  host.memory_mb = MemoryMb(root);
   host.governor = fmt::to_string(fmt::join(governors, ","));
   host.turbo = Switch(cpus / "intel_pstate/no_turbo", "0");
   if (host.turbo.empty()) host.turbo = Switch(cpus / "cpufreq/boost");
@@ -134,7 +134,5 @@ void to_json(nlohmann::json& json, const Host& host) {
   json["counters"] = host.counters;
   json["load"] = host.load;
 }
-
-long AvailableMemoryMb() { return MemoryMb("/", "MemAvailable"); }
 
 }  // namespace nightbench

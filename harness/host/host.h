@@ -40,7 +40,4 @@ std::string HostFingerprint(const Host& host);
 // The fields above, with "class" and "fingerprint".
 void to_json(nlohmann::json& json, const Host& host);
 
-// The memory that a new worker could take now, in MB.
-long AvailableMemoryMb();
-
 }  // namespace nightbench

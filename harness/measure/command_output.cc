@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
-#include <ranges>
 #include <stdexcept>
 
 #include "harness/base/text.h"
+#include "harness/records/fields.h"
+#include "harness/upstream/formats.h"
 
 namespace nightbench {
 namespace {
@@ -14,16 +15,11 @@ namespace {
 using nlohmann::json;
 
 constexpr size_t kLongestLine = 1 << 16;
-constexpr std::string_view kUsualHeader =
-    "dev,name,batch_size,speedup,abs_latency,compilation_latency,compression_ratio,eager_peak_mem,"
-    "dynamo_peak_mem";
 
 template <typename T>
 std::optional<T> Field(const json& object, const char* key) {
-  const auto found = object.find(key);
-  if (found == object.end() || found->is_null()) return std::nullopt;
   try {
-    return found->get<T>();
+    return OptionalField<T>(object, key);
   } catch (const json::exception&) {
     throw std::invalid_argument(std::string("its JSON has the wrong type of ") + key);
   }
@@ -41,8 +37,6 @@ std::optional<Printed> FromJson(std::string_view line) {
 }
 
 Printed FromCsv(std::string_view header, std::string_view line) {
-  // Upstream's unit of memory on a CPU is a hundredth of a gigabyte.
-  constexpr double kMegabytesPerUnit = 1e7 / (1 << 20);
   const std::vector<std::string_view> names = Split(header, ','), cells = Split(line, ',');
   const auto number = [&](std::string_view name) -> std::optional<double> {
     const size_t column = std::ranges::find(names, name, Trim) - names.begin();
@@ -58,7 +52,7 @@ Printed FromCsv(std::string_view header, std::string_view line) {
   printed.compile_s = number("compilation_latency");
   printed.batch = static_cast<int>(*number("batch_size"));
   if (const auto memory = number("dynamo_peak_mem")) {
-    printed.peak_rss_mb = *memory * kMegabytesPerUnit;
+    printed.peak_rss_mb = *memory * kUpstreamMemoryUnitMb;
   }
   return printed;
 }
@@ -67,13 +61,15 @@ std::optional<Printed> LastResult(std::string_view output) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (output.starts_with(kByteOrderMark)) output.remove_prefix(kByteOrderMark.size());
   const std::string_view::size_type header_at = output.rfind("dev,name,");
-  const std::string_view header =
-      header_at == output.npos ? kUsualHeader
-                               : output.substr(header_at, output.find('\n', header_at) - header_at);
-  const std::vector<std::string_view> lines = Split(output, '\n');
-  for (const std::string_view line : lines | std::views::reverse | std::views::transform(Trim)) {
+  const std::string header = header_at == output.npos
+                                 ? UpstreamHeader(Scenario::kPerformance)
+                                 : std::string(output.substr(header_at, kLongestLine));
+  while (!(output = Trim(output)).empty()) {
+    const size_t start = output.rfind('\n') + 1;
+    const std::string_view line = Trim(output.substr(start));
+    output = output.substr(0, start);
     if (line.size() > kLongestLine) continue;
-    if (line.starts_with("cpu,")) return FromCsv(header, line);
+    if (line.starts_with("cpu,")) return FromCsv(Split(header, '\n').front(), line);
     if (auto printed = line.starts_with('{') ? FromJson(line) : std::nullopt) return printed;
   }
   return std::nullopt;
@@ -90,8 +86,10 @@ Printed ReadBenchmarkOutput(std::string_view output) {
   if (!(printed->latency_ms > 0 && printed->latency_ms < 1e9)) {
     throw std::invalid_argument("it printed no latency above 0");
   }
-  if (printed->compile_s.value_or(0) < 0)
-    throw std::invalid_argument("its compile time is below 0");
+  if (printed->compile_s.value_or(0) < 0 || printed->peak_rss_mb.value_or(0) < 0 ||
+      printed->batch.value_or(1) < 1) {
+    throw std::invalid_argument("its compile time or memory is below 0, or its batch below 1");
+  }
   return *printed;
 }
 

@@ -7,6 +7,7 @@
 #include "harness/builds/fingerprint.h"
 #include "harness/builds/substitutes.h"
 #include "harness/measure/command_output.h"
+#include "harness/measure/workload.h"
 #include "harness/process/command.h"
 #include "harness/process/secrets.h"
 
@@ -123,11 +124,12 @@ class CommandRunner : public Runner {
     loaded_.executed = launch_.subject;
     if (printed_.batch) loaded_.executed.batch = printed_.batch;
     loaded_.compile_s = printed_.compile_s;
-    loaded_.workload = printed_.workload;
+    loaded_.workload = printed_.workload.empty()
+                           ? WorkloadOf(launch_.subject)
+                           : Secrets(launch_.program.secrets).Masked(printed_.workload);
   }
 
-  CaseFailure Failure(std::string reason, Status status = Status::kFailToRun) const {
-    Mask(launch_.program.secrets, reason);
+  CaseFailure Failure(const std::string& reason, Status status = Status::kFailToRun) const {
     return {status, reason, launch_.role};
   }
 

@@ -7,7 +7,7 @@ namespace nightbench {
 Contender::Contender(Lab& lab, Launch launch, Build build)
     : lab_(lab), launch_(std::move(launch)), build_(std::move(build)) {}
 
-std::unique_ptr<Runner> Contender::Try(Program program) {
+std::unique_ptr<Runner> Contender::Try(Program program, bool will_check) {
   launch_.program = std::move(program);
   if (launch_.program.caches_compile) {
     // A compile loads more than a cache hit does, so the fingerprint is taken from a second worker.
@@ -16,6 +16,7 @@ std::unique_ptr<Runner> Contender::Try(Program program) {
     first_load_ = lab_.Load(launch_)->loaded();
   }
   Launch traced = launch_;
+  traced.will_check = will_check;
   traced.trace_imports = !launch_.program.lists_modules && !launch_.program.archivable;
   std::unique_ptr<Runner> runner = lab_.Load(traced);
   if (!cache_) first_load_ = runner->loaded();
@@ -26,9 +27,9 @@ std::unique_ptr<Runner> Contender::Try(Program program) {
   return runner;
 }
 
-std::unique_ptr<Runner> Contender::Identify() {
+std::unique_ptr<Runner> Contender::Identify(bool will_check) {
   if (build_.fingerprint.empty()) {
-    std::unique_ptr<Runner> runner = Try(build_.program);
+    std::unique_ptr<Runner> runner = Try(build_.program, will_check);
     build_ = running_;
     return runner;
   }
@@ -37,7 +38,7 @@ std::unique_ptr<Runner> Contender::Identify() {
   if (auto copy = lab_.KeptCopy(build_)) places.push_back(*std::move(copy));
   for (const Program& place : places) {
     try {
-      std::unique_ptr<Runner> runner = Try(place);
+      std::unique_ptr<Runner> runner = Try(place, will_check);
       if (running_.fingerprint == build_.fingerprint) return runner;
     } catch (const CaseFailure&) {
       if (&place == &places.back()) throw;

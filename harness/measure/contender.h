@@ -30,7 +30,7 @@ class Contender {
 
   // Learns what really loads, and returns the worker that showed it. This comes first. A build with
   // a fingerprint must match it, where it is or else from the archive.
-  std::unique_ptr<Runner> Identify();
+  std::unique_ptr<Runner> Identify(bool will_check = false);
 
   Started Start(bool cold = false);
 
@@ -43,7 +43,7 @@ class Contender {
   double peak_rss_mb() const { return peak_rss_mb_; }
 
  private:
-  std::unique_ptr<Runner> Try(Program program);
+  std::unique_ptr<Runner> Try(Program program, bool will_check);
 
   Lab& lab_;
   Launch launch_;

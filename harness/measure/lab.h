@@ -26,6 +26,7 @@ struct Launch {
   double deadline = kNever;     // By the lab's clock.
   std::filesystem::path cache;  // For a program that caches its compiles.
   bool trace_imports = false;   // Slows the start, so it is not for a timed worker.
+  bool will_check = false;      // A check takes more memory than a run.
 };
 
 inline WorkerSpec SpecOf(const Launch& launch) {
@@ -101,7 +102,7 @@ class Lab {
   virtual HostRecord DescribeHost() = 0;
   virtual std::map<std::string, double> Probe(const Placement& placement) = 0;
   virtual Interference ReadSignals(const Placement& placement) = 0;
-  virtual double FreeMemoryMb() = 0;
+  virtual double FreeMemoryMb(const Placement& placement) = 0;
 };
 
 }  // namespace nightbench

@@ -147,9 +147,10 @@ Pair TimePair(Lab& lab, Contender* a, Contender& b, double seconds, uint64_t see
   sides.push_back({&b, &pair.b});
   if (a) sides.push_back({a, &pair.a});
   if (random() % 2 == 1) std::ranges::reverse(sides);
-  pair.in_turn = a && a->peak_rss_mb() + b.peak_rss_mb() > kUsableMemory * lab.FreeMemoryMb();
-
   const Placement& placement = b.launch().placement;
+  pair.in_turn =
+      a && a->peak_rss_mb() + b.peak_rss_mb() > kUsableMemory * lab.FreeMemoryMb(placement);
+
   const size_t together = pair.in_turn ? 1 : sides.size();
   // Sides that run in turn need equal rounds, and threads that share a CPU always wait.
   const double spare_s = pair.in_turn || placement.oversubscribed ? 0 : kMostOvertime * seconds;

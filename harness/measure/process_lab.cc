@@ -11,9 +11,11 @@
 #include "harness/builds/fingerprint.h"
 #include "harness/builds/substitutes.h"
 #include "harness/host/host.h"
+#include "harness/host/memory.h"
 #include "harness/host/probes.h"
 #include "harness/measure/command_runner.h"
-#include "harness/process/secrets.h"
+#include "harness/measure/replies.h"
+#include "harness/measure/workload.h"
 #include "harness/records/json.h"
 
 namespace nightbench {
@@ -24,21 +26,6 @@ using nlohmann::json;
 
 constexpr int kProtocol = 1;
 
-template <typename T>
-std::optional<T> Optional(const json& reply, const char* key) {
-  const auto found = reply.find(key);
-  if (found == reply.end() || found->is_null()) return std::nullopt;
-  return found->get<T>();
-}
-
-std::map<std::string, std::string> AsTexts(const json& object) {
-  std::map<std::string, std::string> texts;
-  for (const auto& [key, value] : object.items()) {
-    texts[key] = value.is_string() ? value.get<std::string>() : Dump(value);
-  }
-  return texts;
-}
-
 std::string LogName(const Launch& launch) {
   const std::string name = Key(launch.subject) + (launch.role.empty() ? "" : " " + launch.role);
   std::string plain = name.substr(0, 120);
@@ -46,38 +33,11 @@ std::string LogName(const Launch& launch) {
   return fmt::format("{}-{:.6}.log", plain, HashText(name));
 }
 
-// Leaves no empty log behind, and none with a secret that the worker printed.
-class WorkerLog {
- public:
-  WorkerLog(fs::path path, const Environment& secrets) : path(std::move(path)), secrets_(secrets) {}
-  WorkerLog(const WorkerLog&) = delete;
-  WorkerLog& operator=(const WorkerLog&) = delete;
-
-  ~WorkerLog() {
-    std::error_code no_log;
-    try {
-      if (fs::is_empty(path, no_log)) {
-        fs::remove(path, no_log);
-      } else if (!no_log && !secrets_.empty()) {
-        if (std::string text = ReadFile(path); Mask(secrets_, text))
-          WriteFileAtomically(path, text);
-      }
-    } catch (const std::exception&) {
-      fs::remove(path, no_log);
-    }
-  }
-
-  const fs::path path;
-
- private:
-  const Environment& secrets_;
-};
-
 // Speaks docs/protocol.md, and turns whatever goes wrong into a CaseFailure.
 class ProcessRunner : public Runner {
  public:
   ProcessRunner(Lab& lab, Launch launch, fs::path log)
-      : lab_(lab), launch_(std::move(launch)), log_(std::move(log), launch_.program.secrets) {
+      : lab_(lab), launch_(std::move(launch)), log_(std::move(log)) {
     Guarded([&] {
       Start();
       Load();
@@ -88,26 +48,14 @@ class ProcessRunner : public Runner {
 
   std::vector<double> Run(int calls) override {
     std::vector<double> seconds;
-    Guarded([&] { Require({{"op", "run"}, {"calls", calls}}).at("seconds").get_to(seconds); });
-    if (std::ssize(seconds) != calls) {
-      throw Failure(fmt::format("the worker gave {} times for {} calls", seconds.size(), calls));
-    }
-    constexpr double kShortest = 1e-12;
-    constexpr double kLongest = 1e6;
-    for (double time : seconds) {
-      if (time >= kShortest && time <= kLongest) continue;
-      throw Failure(fmt::format("the worker says that a call took {} s", time));
-    }
+    Guarded([&] { seconds = ReadRunReply(Require({{"op", "run"}, {"calls", calls}}), calls); });
     return seconds;
   }
 
   std::optional<Accuracy> Check() override {
     std::optional<Accuracy> accuracy;
     Guarded([&] {
-      if (auto reply = Ask({{"op", "check"}})) {
-        accuracy = reply->get<Accuracy>();
-        accuracy->passed = reply->at("passed");
-      }
+      if (const auto reply = Ask({{"op", "check"}})) accuracy = ReadCheckReply(*reply);
     });
     return accuracy;
   }
@@ -116,7 +64,7 @@ class ProcessRunner : public Runner {
     std::vector<Operator> operators;
     Guarded([&] {
       const auto reply = Ask({{"op", "profile"}, {"calls", calls}});
-      if (reply && reply->contains("operators")) reply->at("operators").get_to(operators);
+      if (reply) operators = ReadProfileReply(*reply);
     });
     return operators;
   }
@@ -155,38 +103,21 @@ class ProcessRunner : public Runner {
  private:
   void Start() {
     WorkerSpec spec = SpecOf(launch_);
-    spec.log = log_.path;
+    spec.log = log_;
     if (launch_.trace_imports) spec.environment["PYTHONPYCACHEPREFIX"] = imports_.emplace().path();
     worker_.emplace(spec);
   }
 
   void Load() {
-    const Case& subject = launch_.subject;
-    const json reply =
-        Require({{"op", "load"}, {"protocol", kProtocol}, {"case", WireCase(subject)}});
-    loaded_.executed = subject;
-    if (reply.contains("case")) from_json(reply["case"], loaded_.executed);
-    loaded_.compile_s = Optional<double>(reply, "compile_s");
-    loaded_.parameters = Optional<long>(reply, "parameters");
-    loaded_.gflop = Optional<double>(reply, "gflop");
-    loaded_.bf16 = Optional<std::string>(reply, "bf16");
-    if (auto phases = Optional<json>(reply, "compile_phases"))
-      phases->get_to(loaded_.compile_phases);
-    if (auto versions = Optional<json>(reply, "versions")) loaded_.versions = AsTexts(*versions);
-    if (auto modules = Optional<json>(reply, "modules")) modules->get_to(modules_);
-    loaded_.workload = Optional<std::string>(reply, "workload")
-                           .value_or(CurrentHash(subject.weights).value_or("") +
-                                     CurrentHash(subject.inputs).value_or(""));
-    if (loaded_.compile_s && *loaded_.compile_s < 0) {
-      throw Failure("the worker gave a negative compile time");
-    }
-    const json asked = WireCase(subject);
-    const json executed = loaded_.executed;
-    for (const auto& [key, value] : asked.items()) {
-      if (executed[key] == value) continue;
-      throw Failure(fmt::format("asked for {} {}, but the worker would run {}", key, Dump(value),
-                                Dump(executed[key])));
-    }
+    const json request = {{"op", "load"},
+                          {"protocol", kProtocol},
+                          {"case", WireCase(launch_.subject)},
+                          {"memory_mb", lab_.FreeMemoryMb(launch_.placement)},
+                          {"will_check", launch_.will_check}};
+    LoadReply reply = ReadLoadReply(Require(request), launch_.subject);
+    loaded_ = std::move(reply.loaded);
+    modules_ = std::move(reply.modules);
+    if (loaded_.workload.empty()) loaded_.workload = WorkloadOf(launch_.subject);
   }
 
   // Nothing if the worker does not support the request.
@@ -194,23 +125,15 @@ class ProcessRunner : public Runner {
     const double timeout = std::min(launch_.timeout_s, launch_.deadline - lab_.Now());
     json reply = worker_->Request(request, Seconds(std::max(timeout, 0.0)));
     worker_->Pause();
-    if (reply["ok"] == true) return reply;
-    const std::string error = Optional<std::string>(reply, "error").value_or("no reason given");
-    if (error == "unsupported") return std::nullopt;
-
-    std::optional<Status> status =
-        Named<Status>(Optional<std::string>(reply, "status").value_or(""));
-    if (!status || status == Status::kPass || status == Status::kSkipped) {
-      status = request["op"] == "load" ? Status::kModelFailToLoad : Status::kFailToRun;
-    }
-    CaseFailure failure = Failure(error, *status);
-    failure.unknown_model = reply["unknown_model"] == true;
-    throw failure;  // NOLINT(misc-throw-by-value-catch-by-reference)
+    const Status refused = request["op"] == "load" ? Status::kModelFailToLoad : Status::kFailToRun;
+    if (!ReadConsent(reply, refused)) return std::nullopt;
+    return reply;
   }
 
   json Require(const json& request) {
     if (auto reply = Ask(request)) return *std::move(reply);
-    throw Failure(fmt::format("the worker does not support this {} request", Dump(request["op"])));
+    throw CaseFailure(Status::kFailToRun, fmt::format("the worker does not support this {} request",
+                                                      Dump(request["op"])));
   }
 
   void Guarded(const std::function<void()>& action) {
@@ -221,25 +144,22 @@ class ProcessRunner : public Runner {
       ThrowIfInterrupted();
       if (lab_.Now() >= launch_.deadline) throw DeadlinePassed();
       throw Failure(failure.what(), Named<Status>(failure.status()).value());
-    } catch (const json::exception& error) {
-      throw Failure(
-          fmt::format("the worker's reply does not follow the protocol: {}", error.what()));
+    } catch (const CaseFailure& bare) {
+      CaseFailure failure = Failure(bare.what(), bare.status);
+      failure.unknown_model = bare.unknown_model;
+      throw failure;  // NOLINT(misc-throw-by-value-catch-by-reference)
     }
   }
 
   CaseFailure Failure(std::string reason, Status status = Status::kFailToRun) const {
-    Mask(launch_.program.secrets, reason);
     std::error_code no_log;
-    if (!fs::is_empty(log_.path, no_log) && !no_log &&
-        reason.find(log_.path) == std::string::npos) {
-      reason += "\nlog: " + log_.path.string();
-    }
+    if (fs::exists(log_, no_log)) reason += "\nlog: " + log_.string();
     return {status, reason, launch_.role};
   }
 
   Lab& lab_;
   Launch launch_;
-  WorkerLog log_;
+  fs::path log_;
   std::optional<TemporaryFolder> imports_;
   std::optional<Worker> worker_;
   Loaded loaded_;
@@ -278,6 +198,6 @@ Interference ProcessLab::ReadSignals(const Placement& placement) {
   return ReadInterference(placement.cpus);
 }
 
-double ProcessLab::FreeMemoryMb() { return AvailableMemoryMb(); }
+double ProcessLab::FreeMemoryMb(const Placement& placement) { return AvailableMemoryMb(placement); }
 
 }  // namespace nightbench

@@ -23,7 +23,7 @@ class ProcessLab : public Lab {
   HostRecord DescribeHost() override;
   std::map<std::string, double> Probe(const Placement& placement) override;
   Interference ReadSignals(const Placement& placement) override;
-  double FreeMemoryMb() override;
+  double FreeMemoryMb(const Placement& placement) override;
 
  private:
   Archive archive_;

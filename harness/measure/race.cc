@@ -53,7 +53,7 @@ class Racer {
 
   Race Run(const std::map<std::string, Build>& peers) && {
     try {
-      Examine(bench_, subject_, *subject_.Identify(), race_.row);
+      Examine(bench_, subject_, *subject_.Identify(bench_.check), race_.row);
       for (const auto& [backend, build] : peers) {
         entrants_.emplace_front(bench_, task_, subject_, backend, build);
         AddPair();

@@ -94,7 +94,7 @@ std::unique_ptr<Runner> Trial::Enter(std::optional<Contender>& contender, const 
   launch.role = role;
   launch.deadline = bench_.deadline;
   contender.emplace(bench_.lab, std::move(launch), build);
-  std::unique_ptr<Runner> runner = contender->Identify();
+  std::unique_ptr<Runner> runner = contender->Identify(bench_.check && role.empty());
   bench_.history.Save(contender->build());
   if (bench_.for_later) bench_.lab.Keep(contender->build());
   return runner;

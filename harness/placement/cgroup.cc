@@ -64,6 +64,25 @@ std::optional<double> Ratio(std::string_view quota, std::string_view period) {
   return *numerator / *denominator;
 }
 
+// Versions 2 and 1 name a figure differently, and a folder has only one of the files.
+std::optional<long> Figure(const fs::path& folder, const char* unified, const char* legacy) {
+  return ParseNumber<long>(ReadKernelFile(folder / unified) + ReadKernelFile(folder / legacy));
+}
+
+std::optional<long> MemoryLimitIn(const fs::path& folder) {
+  return Figure(folder, "memory.max", "memory.limit_in_bytes");
+}
+
+long MemoryHeldIn(const fs::path& folder) {
+  long held = Figure(folder, "memory.current", "memory.usage_in_bytes").value_or(0);
+  const std::string stat = ReadKernelFile(folder / "memory.stat");
+  for (const std::string cache : {"active_file", "inactive_file", "slab_reclaimable"}) {
+    // Version 1 counts a group's descendants only in its totals.
+    held -= std::max(KernelCounter(stat, cache), KernelCounter(stat, "total_" + cache));
+  }
+  return std::max(0L, held);
+}
+
 }  // namespace
 
 std::optional<double> CgroupCpuQuota(const fs::path& root) {
@@ -81,12 +100,19 @@ std::optional<double> CgroupCpuQuota(const fs::path& root) {
 
 std::optional<long> CgroupMemoryLimit(const fs::path& root) {
   std::optional<long> limit;
-  for (const fs::path& folder : GroupFolders(root, "memory")) {
-    for (const char* file : {"memory.max", "memory.limit_in_bytes"}) {
-      Tighten(limit, ParseNumber<long>(ReadKernelFile(folder / file)));
-    }
-  }
+  for (const fs::path& folder : GroupFolders(root, "memory")) Tighten(limit, MemoryLimitIn(folder));
   return limit;
+}
+
+std::optional<long> CgroupFreeMemory(const fs::path& root) {
+  std::optional<long> least;
+  for (const fs::path& folder : GroupFolders(root, "memory")) {
+    const std::optional<long> limit = MemoryLimitIn(folder);
+    if (!limit) continue;
+    const long left = std::max(0L, *limit - MemoryHeldIn(folder));
+    least = std::min(left, least.value_or(left));
+  }
+  return least;
 }
 
 long CgroupThrottledPeriods(const fs::path& root) {

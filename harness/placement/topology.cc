@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <memory>
 
+#include <algorithm>
 #include "harness/base/error.h"
 #include "harness/base/files.h"
 #include "harness/placement/cgroup.h"
@@ -37,15 +38,18 @@ Handle Load() {
   return machine;
 }
 
-// The nearest memory above a CPU. Where several nodes are equally near, hwloc lists DRAM first.
-std::optional<int> LocalNode(hwloc_obj_t cpu) {
-  hwloc_obj_t object = cpu;
-  while (object != nullptr && object->memory_arity == 0) object = object->parent;
-  while (object != nullptr && object->type != HWLOC_OBJ_NUMANODE) {
-    object = object->memory_first_child;
+// Of the nodes that are local to a CPU, the one for ordinary allocations. The nearest may instead
+// be small and fast (HBM), large and slow (CXL), or a GPU's.
+std::optional<int> LocalNode(hwloc_topology_t machine, hwloc_const_nodeset_t ordinary,
+                             hwloc_obj_t cpu) {
+  std::optional<int> other;
+  hwloc_obj_t node = nullptr;
+  while ((node = hwloc_get_next_obj_by_type(machine, HWLOC_OBJ_NUMANODE, node)) != nullptr) {
+    if (hwloc_bitmap_isset(node->cpuset, cpu->os_index) == 0) continue;
+    if (hwloc_bitmap_isset(ordinary, node->os_index) != 0) return node->os_index;
+    if (!other) other = node->os_index;
   }
-  if (object == nullptr) return std::nullopt;
-  return object->os_index;
+  return other;
 }
 
 // hwloc also tells kinds apart by their top frequency, which differs between the equal cores of
@@ -64,7 +68,7 @@ int Kind(hwloc_topology_t machine, hwloc_obj_t cpu) {
       return std::string_view(facts[i].value) == "IntelCore";
     }
   }
-  return efficiency;
+  return std::max(efficiency, 0);  // It is -1 for every kind if hwloc cannot rank them.
 }
 
 }  // namespace
@@ -88,6 +92,10 @@ Topology ReadTopology() {
     topology.quota = CgroupCpuQuota();
   }
 
+  const Bitmap ordinary = NewBitmap();
+  if (hwloc_topology_get_default_nodeset(machine, ordinary.get(), 0) != 0) {
+    ThrowErrno("find this machine's ordinary memory");
+  }
   hwloc_obj_t object = nullptr;
   while ((object = hwloc_get_next_obj_by_type(machine, HWLOC_OBJ_NUMANODE, object)) != nullptr) {
     topology.nodes.push_back(object->os_index);
@@ -98,7 +106,7 @@ Topology ReadTopology() {
     const hwloc_obj* core = hwloc_get_ancestor_obj_by_type(machine, HWLOC_OBJ_CORE, object);
     topology.cpus.push_back({.index = static_cast<int>(object->os_index),
                              .core = hwloc_bitmap_first((core != nullptr ? core : object)->cpuset),
-                             .node = LocalNode(object),
+                             .node = LocalNode(machine, ordinary.get(), object),
                              .kind = Kind(machine, object),
                              .by_default = by_default});
   }

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include <sys/stat.h>
 #include "harness/base/error.h"
 #include "harness/base/text.h"
 
@@ -19,28 +20,46 @@ constexpr size_t kTailLines = 5;
 
 }  // namespace
 
-Capture::Capture(const std::filesystem::path& path) {
-  if (path.empty()) {
-    file_ = Descriptor(memfd_create("nightbench", MFD_CLOEXEC));
-  } else {
-    std::error_code reported_by_open;
-    std::filesystem::create_directories(path.parent_path(), reported_by_open);
-    file_ = Descriptor(open(path.c_str(), O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
-  }
-  if (!file_) ThrowErrno("open the log " + path.string());
-  start_ = lseek(file_.get(), 0, SEEK_END);
+Capture::Capture() : file_(memfd_create("nightbench", MFD_CLOEXEC)) {
+  if (!file_) ThrowErrno("make a file for a command's output");
+  fcntl(file_.get(), F_SETFL, O_APPEND);
 }
 
-std::string Capture::LastBytes(size_t count) const {
-  const off_t end = lseek(file_.get(), 0, SEEK_END);
-  std::string bytes(std::clamp<off_t>(end - start_, 0, count), '\0');
-  const ssize_t size = pread(file_.get(), bytes.data(), bytes.size(), end - bytes.size());
-  bytes.resize(std::max<ssize_t>(size, 0));
+size_t Capture::size() const {
+  struct stat facts = {};
+  fstat(file_.get(), &facts);
+  return facts.st_size;
+}
+
+std::string Capture::Read(size_t begin, size_t end) const {
+  const size_t wanted = end - std::min(begin, end);
+  std::string bytes(std::min(wanted, kMaxBytes), '\0');
+  const ssize_t count = pread(file_.get(), bytes.data(), bytes.size(), end - bytes.size());
+  bytes.resize(std::max<ssize_t>(count, 0));
+  if (wanted > kMaxBytes) bytes.erase(0, bytes.find_first_of("\r\n") + 1);
   return bytes;
 }
 
-std::string Capture::LastLines() const {
-  const std::string text = AsText(LastBytes(kTailBytes));
+void Capture::Shed() const {
+  if (const size_t bytes = size(); bytes > kMaxBytes) {
+    fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, bytes - kMaxBytes);
+  }
+}
+
+bool WaitWhileCapturing(std::span<pollfd> events, Seconds timeout,
+                        std::initializer_list<const Capture*> captures) {
+  constexpr Seconds kShedEvery(0.25);
+  const auto start = std::chrono::steady_clock::now();
+  for (;;) {
+    const Seconds left = timeout - (std::chrono::steady_clock::now() - start);
+    const bool ready = WaitForEvents(events, std::min(left, kShedEvery));
+    for (const Capture* capture : captures) capture->Shed();
+    if (ready || left <= kShedEvery) return ready;
+  }
+}
+
+std::string LastLines(std::string_view log) {
+  const std::string text = AsText(log.substr(log.size() - std::min(log.size(), kTailBytes)));
   const auto lines = Split(Trim(text), '\n');
   const auto first = lines.end() - std::min(lines.size(), kTailLines);
   return fmt::to_string(fmt::join(first, lines.end(), "\n"));

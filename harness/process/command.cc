@@ -5,11 +5,11 @@
 
 #include "harness/process/capture.h"
 #include "harness/process/process_tree.h"
+#include "harness/process/secrets.h"
 
 namespace nightbench {
 
 CommandResult RunCommand(const Command& command) {
-  constexpr size_t kOutputBytes = size_t{16} << 20;
   const Capture input, output, errors;
   if (!input.file().WriteAll(command.input)) ThrowErrno("store a command's input");
   lseek(input.file().get(), 0, SEEK_SET);
@@ -24,13 +24,13 @@ CommandResult RunCommand(const Command& command) {
   if (!tree.start_error().empty()) return {false, "did not start", "", tree.start_error()};
 
   pollfd end = {tree.end_event(), POLLIN, 0};
-  const bool ended = WaitForEvents({&end, 1}, command.timeout);
+  const bool ended = WaitWhileCapturing({&end, 1}, command.timeout, {&output, &errors});
   const int status = tree.Finish();
   return {.ok = ended && status == 0,
           .outcome = ended ? DescribeWaitStatus(status)
                            : fmt::format("timed out after {:g} s", command.timeout.count()),
-          .output = output.LastBytes(kOutputBytes),
-          .errors = errors.LastLines()};
+          .output = output.ReadAll(),
+          .errors = LastLines(Secrets(command.environment).Masked(errors.ReadAll()))};
 }
 
 }  // namespace nightbench

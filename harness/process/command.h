@@ -24,7 +24,7 @@ struct CommandResult {
   bool ok = false;      // It exited with status 0.
   std::string outcome;  // "exited with status 1", "was killed by SIGSEGV", "timed out after 5 s"...
   std::string output;   // The last 16 MB of stdout.
-  std::string errors;   // The last lines of stderr.
+  std::string errors;   // The last lines of stderr, with secrets masked.
 };
 
 // Runs a command to its end, with no shell and no terminal. Its failure, even to start, is a

@@ -11,16 +11,15 @@ namespace {
 
 using Patterns = std::initializer_list<const char*>;
 
-bool Matches(const std::string& name, Patterns patterns, int flags = 0) {
+bool Matches(const std::string& name, Patterns patterns) {
   return std::ranges::any_of(
-      patterns, [&](const char* pattern) { return fnmatch(pattern, name.c_str(), flags) == 0; });
+      patterns, [&](const char* pattern) { return fnmatch(pattern, name.c_str(), 0) == 0; });
 }
 
 Environment Inherited(Patterns patterns) {
   Environment environment = CurrentEnvironment();
-  std::erase_if(environment, [&](const auto& variable) {
-    return !Matches(variable.first, patterns) || LooksSecret(variable.first);
-  });
+  std::erase_if(environment,
+                [&](const auto& variable) { return !Matches(variable.first, patterns); });
   return environment;
 }
 
@@ -51,13 +50,6 @@ Environment TuningEnvironment() {
 
 bool IsSearchPath(const std::string& name) {
   return Matches(name, {"LD_PRELOAD", "LD_LIBRARY_PATH", "PYTHONPATH"});
-}
-
-bool LooksSecret(const std::string& name) {
-  return Matches(name,
-                 {"*TOKEN", "*TOKEN_*", "*SECRET*", "*PASSW*", "*PASSPHRASE*", "*_PASS",
-                  "*CREDENTIAL*", "*_KEY", "*_KEY_*", "*APIKEY*", "*_AUTH", "*COOKIE*"},
-                 FNM_CASEFOLD);
 }
 
 }  // namespace nightbench

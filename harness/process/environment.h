@@ -21,7 +21,4 @@ Environment TuningEnvironment();
 // Whether a variable lists files or folders to take code from.
 bool IsSearchPath(const std::string& name);
 
-// Whether a variable's name suggests a token, key or password, whose value must not be stored.
-bool LooksSecret(const std::string& name);
-
 }  // namespace nightbench

@@ -17,6 +17,7 @@
 #include "harness/process/capture.h"
 #include "harness/process/process_tree.h"
 #include "harness/process/procfs.h"
+#include "harness/process/reply.h"
 
 namespace nightbench {
 namespace {
@@ -36,23 +37,6 @@ long OutOfMemoryKills() { return KernelCounter(ReadKernelFile("/proc/vmstat"), "
 bool MentionsFailedAllocation(std::string_view log) {
   return std::ranges::any_of(std::array{"std::bad_alloc", "MemoryError", "Cannot allocate memory"},
                              [&](const char* sign) { return log.find(sign) != log.npos; });
-}
-
-// Counted before parsing, since a line of opening brackets would take gigabytes to parse.
-int Depth(std::string_view text) {
-  int depth = 0, deepest = 0;
-  bool quoted = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == '\\')
-      ++i;
-    else if (text[i] == '"')
-      quoted = !quoted;
-    else if (!quoted && (text[i] == '[' || text[i] == '{'))
-      deepest = std::max(deepest, ++depth);
-    else if (!quoted && (text[i] == ']' || text[i] == '}'))
-      --depth;
-  }
-  return deepest;
 }
 
 bool HasMemoryPolicy(pid_t process, const std::vector<int>& nodes) {
@@ -94,11 +78,12 @@ class Worker::Session {
  public:
   explicit Session(const WorkerSpec& spec)
       : placement_(spec.placement),
+        secrets_(spec.environment),
         log_(spec.log),
         tree_({.arguments = spec.command,
                .environment = WorkerEnvironment(spec),
                .folder = spec.folder,
-               .streams = {requests_.reader.get(), replies_.writer.get(), log_.file().get()},
+               .streams = {requests_.reader.get(), replies_.writer.get(), errors_.file().get()},
                .cpus = placement_.cpus,
                .nodes = placement_.nodes}) {
     if (!tree_.start_error().empty()) throw WorkerFailure(Kind::kCannotStart, tree_.start_error());
@@ -113,6 +98,7 @@ class Worker::Session {
     requests_.writer = Descriptor();
     pollfd end = {tree_.end_event(), POLLIN, 0};
     if (!answering_) poll(&end, 1, kExitGraceMs);
+    Finish();
   }
 
   const Placement& placement() const { return placement_; }
@@ -129,11 +115,12 @@ class Worker::Session {
         Exchange(request.dump(-1, ' ', false, json::error_handler_t::replace) + '\n', timeout);
     answering_ = false;
 
-    if (Depth(line) > kMaxReplyDepth) FailGarbled("nested its reply too deeply", line);
-    json reply = json::parse(line, nullptr, /*allow_exceptions=*/false);
-    if (!reply.is_object()) FailGarbled("did not reply with a JSON object", line);
-    if (!reply["ok"].is_boolean()) FailGarbled("replied without \"ok\": true or false", line);
-    return reply;
+    SaveLog(/*ended=*/false);
+    try {
+      return ParseReply(line, secrets_);
+    } catch (const std::invalid_argument& fault) {
+      FailGarbled(fault.what(), line);
+    }
   }
 
   void Pause() {
@@ -152,9 +139,8 @@ class Worker::Session {
   }
 
   [[noreturn]] void Fail(Kind kind, const std::string& cause) {
-    tree_.Finish();
-    paused_.clear();
-    const std::string tail = log_.LastLines();
+    Finish();
+    const std::string tail = LogTail();
     throw WorkerFailure(kind, tail.empty() ? cause : cause + "; its log ends: " + tail);
   }
 
@@ -170,11 +156,30 @@ class Worker::Session {
       Fail(Kind::kOutOfMemory,
            fmt::format("the kernel killed the worker in '{}' for lack of memory", op_));
     }
-    Fail(MentionsFailedAllocation(log_.LastLines()) ? Kind::kOutOfMemory : Kind::kCrash,
+    Fail(MentionsFailedAllocation(LogTail()) ? Kind::kOutOfMemory : Kind::kCrash,
          fmt::format("the worker {} in '{}'", DescribeWaitStatus(status), op_));
   }
 
  private:
+  void Finish() {
+    tree_.Finish();
+    paused_.clear();
+    SaveLog(/*ended=*/true);
+  }
+
+  std::string LogTail() const { return LastLines(secrets_.Masked(errors_.ReadAll())); }
+
+  // A line waits for its end, since it may stop in the middle of a secret. A log that cannot be
+  // written is no reason to lose a row.
+  void SaveLog(bool ended) {
+    if (log_.empty()) return;
+    const size_t end = errors_.size();
+    const std::string text = errors_.Read(logged_, end);
+    const size_t whole = ended ? text.size() : text.find_last_of("\r\n") + 1;
+    logged_ = end - (text.size() - whole);
+    if (whole > 0) std::ofstream(log_, std::ios::app) << secrets_.Masked(text.substr(0, whole));
+  }
+
   void Resume() {
     for (const pid_t process : std::exchange(paused_, {})) kill(process, SIGCONT);
   }
@@ -198,11 +203,12 @@ class Worker::Session {
   std::string Exchange(std::string_view unsent, Seconds timeout) {
     const auto start = Clock::now();
     size_t end = 0;
-    while ((end = received_.find('\n')) == std::string::npos) {
+    for (size_t seen = 0; (end = received_.find('\n', seen)) == std::string::npos;) {
+      seen = received_.size();
       std::array<pollfd, 3> events = {{{unsent.empty() ? -1 : requests_.writer.get(), POLLOUT, 0},
                                        {replies_.reader.get(), POLLIN, 0},
                                        {tree_.end_event(), POLLIN, 0}}};
-      if (!WaitForEvents(events, timeout - (Clock::now() - start))) {
+      if (!WaitWhileCapturing(events, timeout - (Clock::now() - start), {&errors_})) {
         Fail(Kind::kTimeout,
              fmt::format("the worker did not answer '{}' within {:.4g} s", op_, timeout.count()));
       }
@@ -220,11 +226,14 @@ class Worker::Session {
 
   [[noreturn]] void FailGarbled(std::string_view fault, std::string_view text) {
     Fail(Kind::kGarbled, fmt::format("the worker {} in '{}': {}", fault, op_,
-                                     AsText(Trim(text.substr(0, kQuotedBytes)))));
+                                     AsText(Trim(secrets_.Masked(text).substr(0, kQuotedBytes)))));
   }
 
   Placement placement_;
-  Capture log_;
+  Secrets secrets_;
+  fs::path log_;
+  Capture errors_;
+  size_t logged_ = 0;  // Bytes of `errors_`.
   Pipe requests_, replies_;
   long out_of_memory_kills_ = OutOfMemoryKills();
   ProcessTree tree_;

@@ -18,7 +18,7 @@ struct WorkerSpec {
   Environment environment;           // Added to BasicEnvironment() and the placement's variables.
   std::filesystem::path folder;      // The working directory; empty keeps ours.
   Placement placement;               // With no CPUs the worker is not pinned.
-  std::filesystem::path log;         // stderr is appended to it; empty keeps it in memory.
+  std::filesystem::path log;         // If given, it gets stderr after each reply, secrets masked.
 };
 
 // All the variables that its process starts with.
@@ -58,7 +58,6 @@ struct WorkerUsage {
 class Worker {
  public:
   static constexpr size_t kMaxReplyBytes = size_t{16} << 20;
-  static constexpr int kMaxReplyDepth = 32;
 
   // Throws WorkerFailure if the command cannot be started, and UsageError for a simulated topology.
   explicit Worker(const WorkerSpec& spec);

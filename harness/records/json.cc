@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/base/error.h"
+#include "harness/records/fields.h"
 
 namespace nightbench {
 
@@ -66,6 +67,7 @@ template <typename T>
     if (!named) throw HarnessError("a stored record has the unknown value " + found->dump());
     value = *named;
   } else {
+    RequireWholeNumbers<T>(*found);
     found->get_to(value);
   }
 }

@@ -60,7 +60,7 @@ void ClearSameBuild(Metric metric, Change& change);
 struct Series {
   std::vector<std::string> nights;
   std::map<Metric, std::vector<double>> values;  // A night without the figure adds none.
-  std::vector<double> unexplained_steps;  // ln(latency/previous), unless pairs blamed the build.
+  std::vector<double> unexplained_steps;  // ln(latency/previous), unless build or host made it.
 };
 
 // Compares with a stored figure. `spread` is the deviation of ln(figure) seen tonight, if any.

@@ -12,6 +12,9 @@ namespace nightbench {
 // skipped or lost rows; an abandoned one was cut short, and could not be resumed.
 enum class NightState { kRunning, kComplete, kIncomplete, kAbandoned };
 
+// Stands for the fingerprint of the hosts that imported nights ran on.
+inline const std::string kImportedHost = "imported";
+
 struct HostRecord {
   std::string fingerprint;
   std::map<std::string, std::string> facts;

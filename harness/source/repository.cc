@@ -14,17 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// "user:password" in "https://user:password@host/path".
-std::string Credentials(const std::string& url) {
-  constexpr std::string_view kScheme = "://";
-  const size_t scheme = url.find(kScheme);
-  if (scheme == std::string::npos || url.starts_with("ssh")) return "";
-  const size_t start = scheme + kScheme.size();
-  const std::string authority = url.substr(start, url.find('/', start) - start);
-  const size_t at = authority.rfind('@');
-  return at == std::string::npos ? "" : authority.substr(0, at);
-}
-
 }  // namespace
 
 Environment EnvironmentForGit() {
@@ -40,12 +29,10 @@ Environment EnvironmentForGit() {
 Repository::Repository(GitSource source, fs::path folder)
     : source_(std::move(source)), folder_(std::move(folder)) {}
 
-std::string Repository::Masked(std::string text) const {
-  Environment secrets = CurrentEnvironment();
-  std::erase_if(secrets, [](const auto& variable) { return !LooksSecret(variable.first); });
-  secrets["CREDENTIALS"] = Credentials(source_.repository);
-  Mask(secrets, text);
-  return text;
+std::string Repository::Masked(const std::string& text) const {
+  Environment environment = CurrentEnvironment();
+  environment["CREDENTIALS"] = source_.repository;
+  return Secrets(environment).Masked(text);
 }
 
 CommandResult Repository::Git(std::vector<std::string> arguments, const fs::path& in) const {
@@ -63,7 +50,7 @@ CommandResult Repository::Git(std::vector<std::string> arguments, const fs::path
                                      .environment = std::move(environment),
                                      .folder = in,
                                      .timeout = Seconds(source_.timeout_s)});
-  result.errors = Masked(fmt::format("git {}: {}", result.outcome, result.errors));
+  result.errors = fmt::format("git {}: {}", result.outcome, result.errors);
   return result;
 }
 
@@ -136,7 +123,7 @@ std::string Repository::CheckOut(const Commit& commit, const fs::path& tree) con
   if (result.ok && fs::exists(tree / ".gitmodules")) {
     // A submodule's relative address starts from origin's.
     std::string origin = source_.repository;
-    if (const std::string secret = Credentials(origin); !secret.empty()) {
+    if (const std::string secret(LoginIn(origin)); !secret.empty()) {
       origin.erase(origin.find(secret), secret.size() + 1);
     }
     Git({"config", "remote.origin.url", origin}, folder_);

@@ -32,7 +32,7 @@ class Repository {
   std::string CheckOut(const Commit& commit, const std::filesystem::path& tree) const;
 
   // Without the repository's password, and the secrets of our environment.
-  std::string Masked(std::string text) const;
+  std::string Masked(const std::string& text) const;
 
  private:
   CommandResult Git(std::vector<std::string> arguments, const std::filesystem::path& in) const;

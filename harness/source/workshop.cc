@@ -23,15 +23,6 @@ fs::path MadeFolder(const fs::path& folder) {
   return fs::canonical(folder);
 }
 
-std::string LastLines(const fs::path& log) {
-  constexpr size_t kLines = 6;
-  constexpr size_t kBytes = 1500;
-  const std::string text = ReadFile(log);
-  const std::string end = AsText(text.substr(text.size() - std::min(text.size(), kBytes)));
-  const std::vector<std::string_view> lines = Split(Trim(end), '\n');
-  return fmt::to_string(fmt::join(lines.end() - std::min(lines.size(), kLines), lines.end(), "\n"));
-}
-
 // A build whose settings say nothing of the tree is the tree itself.
 BuildSpec InTree(BuildSpec spec, const Commit& commit, const fs::path& tree) {
   bool used = false;
@@ -109,7 +100,7 @@ BuildSpec Workshop::Make(const Commit& commit, Retry retry, Seconds time_left) c
   if (!IsBuilt(commit) && (!failed_before || retry == Retry::kYes)) Run(commit, time_left);
   if (!IsBuilt(commit)) {
     throw BuildFailure(fmt::format("commit {:.12} did not build\n{}\nlog: {}", commit.hash,
-                                   LastLines(log), log.string()));
+                                   LastLines(ReadFile(log)), log.string()));
   }
   fs::last_write_time(mark, fs::file_time_type::clock::now());
   return InTree(spec_, commit, tree);

@@ -14,16 +14,8 @@ namespace {
 
 using Record = CsvFile::Record;
 
-std::optional<size_t> Column(const Record& header, std::string_view name) {
-  const auto found = std::ranges::find(header.cells, name, [](std::string cell) {
-    std::ranges::replace(cell, ' ', '_');
-    return Lowercase(cell);
-  });
-  return found == header.cells.end() ? std::nullopt : std::optional(found - header.cells.begin());
-}
-
 bool IsHeader(const Record& record) {
-  return Column(record, "name") && (Column(record, "abs_latency") || Column(record, "accuracy"));
+  return record.Column("name") && (record.Column("abs_latency") || record.Column("accuracy"));
 }
 
 std::string OtherKind(const std::string& text) {
@@ -42,7 +34,7 @@ class Table {
       : file_(file), header_(file.records().front()), like_(like) {
     for (const char* name : {"dev", "name", "batch_size", "speedup", "abs_latency",
                              "compilation_latency", "accuracy"}) {
-      if (const auto column = Column(header_, name)) columns_[name] = *column;
+      if (const auto column = header_.Column(name)) columns_[name] = *column;
     }
   }
 
@@ -135,6 +127,9 @@ class Table {
     row.latency_ms = latency;
     row.speedup = ratio;
     if (ratio) row.baseline_ms = *ratio * latency;
+    if (ratio && !std::isnormal(*row.baseline_ms)) {
+      file_.Fail(record.line, "the speedup and the latency give no time for the baseline");
+    }
     // It is the difference of two warm-ups, so it can be negative.
     if (!Cell(record, "compilation_latency").empty() && Number(record, "compilation_latency") > 0) {
       row.compile_s = Number(record, "compilation_latency");

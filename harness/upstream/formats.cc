@@ -45,9 +45,8 @@ std::string Decimal(std::optional<double> value) {
   return value ? fmt::format("{:.6f}", *value) : "";
 }
 
-// Upstream's unit for memory on a CPU is a hundredth of a GB.
 std::string Memory(std::optional<double> megabytes) {
-  return Decimal(megabytes.value_or(0) * (1 << 20) / 1e7);
+  return Decimal(megabytes.value_or(0) / kUpstreamMemoryUnitMb);
 }
 
 std::string Significant(std::optional<double> value, double unit = 1) {

@@ -12,8 +12,8 @@
 // Rows in the formats of PyTorch's benchmarks/dynamo and of the Inductor CPU dashboard.
 namespace nightbench {
 
-// Stands for the fingerprint of the hosts that imported nights ran on.
-inline const std::string kImportedHost = "imported";
+// Upstream's unit of memory on a CPU is a hundredth of a gigabyte.
+inline constexpr double kUpstreamMemoryUnitMb = 1e7 / (1 << 20);
 
 enum class Scenario { kPerformance, kAccuracy };
 

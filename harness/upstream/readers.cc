@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <regex>
 #include <set>
+#include <span>
 
 #include "harness/base/csv.h"
 #include "harness/base/error.h"
 #include "harness/base/text.h"
+#include "harness/config/config.h"
 
 namespace nightbench {
 namespace {
@@ -79,11 +81,15 @@ void AddAccuracy(const std::vector<Row>& checked, std::vector<Row>& timed) {
 
 std::map<std::string, std::string> ReadVersions(const fs::path& path) {
   const CsvFile file(path, [](const CsvFile::Record& record) {
-    return record.cells.size() == 3 && Lowercase(record.cells[2]) == "commit";
+    return record.Column("name") && record.Column("commit");
   });
+  if (file.records().empty()) throw UsageError(path.string() + " has no columns name and commit");
+  const size_t name = *file.records().front().Column("name");
+  const size_t commit = *file.records().front().Column("commit");
   std::map<std::string, std::string> versions;
-  for (size_t i = 1; i < file.records().size(); ++i) {
-    versions[file.records()[i].cells.front()] = file.records()[i].cells.back();
+  for (const auto& [line, cells] : std::span(file.records()).subspan(1)) {
+    if (cells.size() <= std::max(name, commit)) file.Fail(line, "it has no name or no commit");
+    if (!cells[name].empty()) versions[cells[name]] = cells[commit];
   }
   return versions;
 }
@@ -95,6 +101,7 @@ Imported ReadFolder(const fs::path& folder, const Labels& labels) {
   std::set<std::string> dates;
   for (const fs::path& file : files) {
     const std::string name = Lowercase(file.filename().string());
+    if (name.starts_with("._")) continue;  // macOS keeps a file's attributes under this name.
     if (name == "version.csv") night.versions = ReadVersions(file);
     if (!name.ends_with("_performance.csv") && !name.ends_with("_accuracy.csv")) continue;
     dates.insert(night.date = DateIn(file));
@@ -102,6 +109,9 @@ Imported ReadFolder(const fs::path& folder, const Labels& labels) {
     if (file.parent_path().filename().string().starts_with("single_thread")) own.threads = 1;
     Imported part = ReadOne(file, own);
     std::ranges::move(part.rows, std::back_inserter(rows[part.scenario]));
+    if (rows[part.scenario].size() > kMaxCases) {
+      throw UsageError(fmt::format("{} holds more than {} rows", folder.string(), kMaxCases));
+    }
   }
   if (rows.empty()) {
     throw UsageError(folder.string() + " holds no *_performance.csv or *_accuracy.csv file");

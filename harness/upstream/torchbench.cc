@@ -7,6 +7,7 @@
 #include "harness/base/csv.h"
 #include "harness/base/error.h"
 #include "harness/base/files.h"
+#include "harness/base/parse_json.h"
 #include "harness/base/text.h"
 #include "harness/config/config.h"
 #include "harness/upstream/readers.h"
@@ -32,14 +33,14 @@ Case CaseOf(const std::string& test, Case of) {
   return of;
 }
 
+std::optional<double> NumberIn(const json& value) {
+  return ParseNumber<double>(value.is_string() ? value.get<std::string>() : value.dump());
+}
+
 json Parse(const std::filesystem::path& file) {
-  const auto shallow = [&](int depth, json::parse_event_t, json&) {
-    if (depth > kMaxConfigDepth) throw UsageError(file.string() + " is nested too deeply");
-    return true;
-  };
   try {
-    return json::parse(ReadFile(file, kMaxCsvBytes), shallow);
-  } catch (const json::exception& error) {
+    return ParseJson(ReadFile(file, kMaxCsvBytes));
+  } catch (const std::invalid_argument& error) {
     throw UsageError(
         fmt::format("{} is not whole JSON with finite numbers: {}", file.string(), error.what()));
   }
@@ -66,19 +67,18 @@ Imported ReadTorchBench(const std::filesystem::path& file, const Case& like) {
     Task task;
     task.subject = CaseOf(test, like);
     Row& row = imported.rows.emplace_back(BlankRow(task));
-    const auto latency =
-        ParseNumber<double>(value.is_string() ? value.get<std::string>() : value.dump());
+    const auto latency = NumberIn(value);
     if (latency > 0 && std::isfinite(*latency)) {
       row.latency_ms = latency;
-      const json memory = metrics.value(test + "_cmem", json());
-      if (memory.is_number() && memory > 0) {
-        row.peak_rss_mb = kMegabytesInGigabyte * memory.get<double>();
-      }
+      const double memory =
+          kMegabytesInGigabyte * NumberIn(metrics.value(test + "_cmem", json())).value_or(0);
+      if (memory > 0 && std::isfinite(memory)) row.peak_rss_mb = memory;
     } else if (latency == 0 || (!latency && value.is_string())) {
       row.status = Status::kFailToRun;
-      row.reason = "its latency is " + value.dump();
+      row.reason = fmt::format("its latency is {:.200}", value.dump());
     } else {
-      throw UsageError(fmt::format("{}: {} is {}, not a time", file.string(), name, value.dump()));
+      throw UsageError(
+          fmt::format("{}: {} is {:.60}, not a time", file.string(), name, value.dump()));
     }
   }
   if (imported.rows.empty()) throw UsageError(file.string() + " has no metric named *_latency");

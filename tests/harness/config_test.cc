@@ -71,10 +71,11 @@ TEST(Config, NamesEachMistakeAndItsPlace) {
       {R"({"build": {"worker": "absent"}})", "/suite/absent does not exist"},
       {R"({"timeout_s": -1})", "above 0"},
       {"{\n\"cases\": [1,]}", "line 2"},
+      {R"({"slurm": {"parts": 2, "options": "-Mfar"}})", "set SLURM_CLUSTERS"},
       {"", "empty input"},
       {"[]", "expected an object"},
       {std::string("\xFF\xFE{\0}\0", 6), "UTF-16"},
-      {std::string(100'000, '['), "nested more than 16"},
+      {std::string(100'000, '['), "nested more than 32"},
       {fmt::format(R"({{"cases": [{{"models": "a", "batch": {0}, "seq": {0}}}]}})", hundred),
        "more than 10000 cases"},
   };

@@ -8,6 +8,7 @@
 
 #include "harness/base/error.h"
 #include "harness/base/files.h"
+#include "harness/host/memory.h"
 #include "harness/placement/cgroup.h"
 #include "harness/placement/index_list.h"
 #include "tests/harness/system_support.h"
@@ -41,6 +42,12 @@ TEST(Placement, TakesOneThreadACoreHoweverSiblingsAreNumbered) {
   EXPECT_EQ(
       Plan(Synthetic("pack:2 numa:1 core:2 pu:2(indexes=0,4,2,6,1,5,3,7)"), ASK(r.nodes = "1")),
       "2 threads on CPUs 1,3, memory on node 1");
+}
+
+// Each half of the package has a fast node of its own, which is nearer than the package's DRAM.
+TEST(Placement, BindsOrdinaryMemoryAndNotTheNearest) {
+  EXPECT_EQ(Plan(Synthetic("pack:1 [numa] group:2 [numa(indexes=1,2,0)] core:2 pu:1")),
+            "4 threads on CPUs 0-3, memory on node 0");
 }
 
 TEST(Placement, SpillsToNodesThenSiblingsThenShares) {
@@ -154,6 +161,27 @@ TEST(Cgroup, TakesTheTightestAncestorInVersion2) {
   EXPECT_EQ(CgroupCpuQuota(root.path()), 2.5);
   EXPECT_EQ(CgroupThrottledPeriods(root.path()), 4);
   EXPECT_EQ(CgroupMemoryLimit(root.path()), 1048576);
+}
+
+TEST(Memory, IsTheLeastThatMachineNodeAndCgroupLeave) {
+  const TemporaryFolder root;
+  const auto write = [&](const char* file, const char* text) {
+    WriteFileAtomically(root.path() / file, text);
+  };
+  write("proc/meminfo", "MemTotal: 1024000 kB\nMemAvailable: 102400 kB\n");
+  write("sys/devices/system/node/node1/meminfo",
+        "Node 1 MemFree:  10240 kB\nNode 1 Active:  999999 kB\nNode 1 Active(file):  40960 kB\n");
+  Placement bound;
+  bound.nodes = {1};
+  EXPECT_EQ(AvailableMemoryMb(bound, root.path()), 100);
+  bound.uniform_memory = false;
+  EXPECT_EQ(AvailableMemoryMb(bound, root.path()), 50);
+  write("proc/self/cgroup", "0::/night\n");
+  write("proc/self/mountinfo", "30 20 0:26 / /sys/fs/cgroup rw shared:4 - cgroup2 cgroup2 rw\n");
+  write("sys/fs/cgroup/night/memory.max", "41943040\n");
+  write("sys/fs/cgroup/night/memory.current", "31457280\n");
+  write("sys/fs/cgroup/night/memory.stat", "anon 20971520\ninactive_file 10485760\n");
+  EXPECT_EQ(AvailableMemoryMb(bound, root.path()), 20);
 }
 
 TEST(Cgroup, FindsAContainersOwnGroupInVersion1) {

@@ -122,8 +122,9 @@ TEST(WorkerProcess, NamesEachWayOfFailing) {
   ExpectFailure(R"(read -r; echo '{"ok": 1}'; read -r)", Kind::kGarbled, "without");
   ExpectFailure(R"(read -r; cat <<<$'{"ok": true}\n{"ok": true}'; read -r)", Kind::kGarbled,
                 "without being asked");
-  ExpectFailure("read -r; printf '[%.0s' {1..99}; echo; read -r", Kind::kGarbled, "too deeply");
-  ExpectFailure("cat /dev/zero", Kind::kGarbled, "over 16 MB");
+  ExpectFailure("read -r; printf '[%.0s' {1..99}; echo; read -r", Kind::kGarbled,
+                "more than 32 deep");
+  ExpectFailure("read -r; cat /dev/zero", Kind::kGarbled, "over 16 MB");
   ExpectFailure("yes ''", Kind::kGarbled, "over 16 MB");
 
   WorkerSpec spec = Script("");

@@ -45,7 +45,7 @@ class Reports : public Commands {
       CREATE TEMP TABLE night AS SELECT * FROM nights WHERE number = 2;
       CREATE TEMP TABLE one AS SELECT * FROM rows WHERE night = 2;
       DELETE FROM nights; DELETE FROM rows;
-      INSERT INTO nights SELECT i, 'n' || i, suite, 1,
+      INSERT INTO nights SELECT i, 'n' || i, suite, 1, 0,
         json_set(data, '$.number', i, '$.id', 'n' || i) FROM n, night;
       INSERT INTO rows SELECT n.i, 'm' || (r.i % 25) || ' case ' || r.i, 'm' || (r.i % 25), status,
         host, build || (n.i / 2), baseline_build, workload,

@@ -56,7 +56,7 @@ class SimulatedLab : public Lab {
   Interference ReadSignals(const Placement&) override {
     return {steal_s_, 0, periods_ += throttled};
   }
-  double FreeMemoryMb() override { return free_memory_mb; }
+  double FreeMemoryMb(const Placement&) override { return free_memory_mb; }
 
  private:
   class SimulatedRunner : public Runner {

@@ -25,7 +25,7 @@ class Background {
         process_(tree_.Members().at(0)) {}
 
   pid_t process() const { return process_; }
-  std::string Log() const { return log_.LastBytes(1 << 20); }
+  std::string Log() const { return log_.ReadAll(); }
   bool Logs(const std::string& text) const {
     return Eventually([&] { return Log().find(text) != std::string::npos; });
   }
