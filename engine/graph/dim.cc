@@ -8,6 +8,14 @@
 namespace nightbench::engine {
 namespace {
 
+// Arithmetic on shapes can double a size's spelling at every step.
+constexpr size_t kMaxSpelling = 1 << 14;
+constexpr size_t kMaxTerms = 256;
+
+[[noreturn]] void FailTooInvolved() {
+  throw std::overflow_error("a size depends on its symbols in too involved a way");
+}
+
 // Braces keep one symbol from matching inside another.
 std::string Braced(const std::string& symbol) { return "{" + symbol + "}"; }
 
@@ -29,6 +37,9 @@ Dim Dim::Symbol(const std::string& name) { return Term({Braced(name)}, 1); }
 
 Dim Dim::Term(Factors factors, int64_t coefficient) {
   if (factors.empty() || coefficient == 0) return coefficient;
+  size_t length = 0;
+  for (const std::string& factor : factors) length += factor.size();
+  if (length > kMaxSpelling) FailTooInvolved();
   std::ranges::sort(factors);
   Dim dim;
   dim.terms_.emplace(std::move(factors), coefficient);
@@ -75,6 +86,7 @@ Dim operator+(Dim a, const Dim& b) {
     sum = CheckedSum(sum, coefficient);
     if (sum == 0) a.terms_.erase(factors);
   }
+  if (a.terms_.size() > kMaxTerms) FailTooInvolved();
   return a;
 }
 
@@ -83,14 +95,15 @@ Dim operator-(const Dim& a, const Dim& b) { return a + b * -1; }
 Dim operator*(const Dim& a, const Dim& b) {
   Dim product = CheckedProduct(a.constant_, b.constant_);
   for (const auto& [factors, coefficient] : b.terms_) {
-    product = product + Dim::Term(factors, CheckedProduct(coefficient, a.constant_));
+    product = std::move(product) + Dim::Term(factors, CheckedProduct(coefficient, a.constant_));
   }
   for (const auto& [left, coefficient] : a.terms_) {
-    product = product + Dim::Term(left, CheckedProduct(coefficient, b.constant_));
+    product = std::move(product) + Dim::Term(left, CheckedProduct(coefficient, b.constant_));
     for (const auto& [right, other] : b.terms_) {
       Dim::Factors factors = left;
       factors.insert(factors.end(), right.begin(), right.end());
-      product = product + Dim::Term(std::move(factors), CheckedProduct(coefficient, other));
+      product =
+          std::move(product) + Dim::Term(std::move(factors), CheckedProduct(coefficient, other));
     }
   }
   return product;
@@ -104,7 +117,9 @@ std::optional<Dim> Dim::DividedExactly(const Dim& divisor) const {
       if (!std::ranges::includes(factors, by)) continue;
       Factors rest;
       std::ranges::set_difference(factors, by, std::back_inserter(rest));
-      quotient = quotient + Term(std::move(rest), coefficient / divisor_coefficient);
+      quotient = quotient + Term(std::move(rest), divisor_coefficient == -1
+                                                      ? CheckedProduct(coefficient, -1)
+                                                      : coefficient / divisor_coefficient);
     }
     if (quotient * divisor == *this) return quotient;
   }
@@ -120,7 +135,8 @@ Dim operator/(const Dim& a, const Dim& b) {
   }
   // Whole multiples of the divisor come out, so that equal sizes are spelt alike.
   Dim quotient = FloorDiv(a.constant_, b.constant_);
-  Dim rest = a.constant_ - quotient.constant_ * b.constant_;
+  const bool was_lowered = quotient.constant_ != a.constant_ / b.constant_;
+  Dim rest = a.constant_ % b.constant_ + (was_lowered ? b.constant_ : 0);
   for (const auto& [factors, coefficient] : a.terms_) {
     if (coefficient % b.constant_ == 0) {
       quotient = quotient + Dim::Term(factors, coefficient / b.constant_);

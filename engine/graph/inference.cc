@@ -65,16 +65,14 @@ Dims Inference::Broadcast(const Dims& a, const Dims& b) {
 }
 
 Type Inference::Infer() {
-  // 4 TB of floats: beyond any memory, and far from overflowing a byte count.
-  constexpr int64_t kMaxElements = int64_t{1} << 40;
   try {
     Type type = node_.op->infer(*this);
+    Shape least;
     for (const Dim& dim : type.shape) {
-      Require(!dim.is_constant() || dim.value() >= 0, "the input is too small");
+      least.push_back(dim.is_constant() ? dim.value() : 1);
+      Require(least.back() >= 0, "the input is too small");
     }
-    if (std::ranges::all_of(type.shape, &Dim::is_constant)) {
-      Require(Product(type.shape).value() <= kMaxElements, "the result has over 2^40 elements");
-    }
+    Require(IsWithinLimits(least), "the result is over the limit of 2^40 elements or of 12 axes");
     return type;
   } catch (const std::invalid_argument& error) {
     Fail(error.what());

@@ -12,6 +12,15 @@ int64_t Elements(const Shape& shape) {
   return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
 }
 
+bool IsWithinLimits(const Shape& shape) {
+  int64_t room = kMaxElements;
+  for (const int64_t size : shape) {
+    if (size < 0) return false;
+    room /= std::max<int64_t>(size, 1);
+  }
+  return room > 0 && std::ssize(shape) <= kMaxRank;
+}
+
 Order RowMajor(int64_t rank) {
   Order order(rank);
   std::iota(order.begin(), order.end(), 0);

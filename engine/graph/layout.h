@@ -12,6 +12,14 @@ using Shape = Ints;
 using Order = Ints;
 
 int64_t Elements(const Shape& shape);
+
+inline constexpr int64_t kMaxRank = 12;  // oneDNN's.
+// 4 TB of floats: beyond any memory, and far from overflowing a byte count.
+inline constexpr int64_t kMaxElements = int64_t{1} << 40;
+
+// Whether the shape is within both, with no negative size. An empty axis counts as one element,
+// since the strides of the others must still not overflow.
+bool IsWithinLimits(const Shape& shape);
 Order RowMajor(int64_t rank);
 // Axis 1 goes innermost.
 Order ChannelsLast(int64_t rank);

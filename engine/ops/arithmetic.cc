@@ -5,6 +5,7 @@
 #include "engine/ops/lowering/pointwise.h"
 #include "engine/ops/lowering/rowwise.h"
 #include "engine/ops/ops.h"
+#include "engine/ops/wrapping.h"
 #include "engine/reference/reference.h"
 
 namespace nightbench::engine {
@@ -118,8 +119,7 @@ constexpr Op ExtremeOperator(std::string_view name) {
 bool Truncates(const Node& mod) { return mod.Get<int64_t>("fmod") != 0; }
 
 int64_t Remainder(int64_t a, int64_t b, bool truncates) {
-  const int64_t rest =
-      a - ApplyToIntegers<BinaryOp::kMul>(ApplyToIntegers<BinaryOp::kDiv>(a, b), b);
+  const int64_t rest = kMinus(a, kTimes(ApplyToIntegers<BinaryOp::kDiv>(a, b), b));
   return truncates || rest == 0 || (rest < 0) == (b < 0) ? rest : rest + b;
 }
 

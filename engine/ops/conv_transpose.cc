@@ -3,6 +3,7 @@
 #include "engine/ops/lowering/onednn.h"
 #include "engine/ops/lowering/rowwise.h"
 #include "engine/ops/ops.h"
+#include "engine/ops/window.h"
 #include "engine/reference/reference.h"
 #include "kernels/gemm/gemm.h"
 
@@ -42,8 +43,7 @@ Type InferConvTranspose(Inference& inference) {
                                            {"output_padding", 2, 0},
                                            {"output_shape", 2, 1}}) {
     const Ints values = node.Get<Ints>(name, Ints(count, least));
-    inference.Require(std::ssize(values) == count && std::ranges::min(values) >= least,
-                      std::string(name) + " is out of range");
+    inference.Require(AreWindowSizes(values, count, least), std::string(name) + " is out of range");
   }
   const std::string auto_pad = AutoPadOf(node);
   const bool same = auto_pad == "SAME_UPPER" || auto_pad == "SAME_LOWER";

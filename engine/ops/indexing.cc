@@ -6,6 +6,7 @@
 
 #include "engine/graph/inference.h"
 #include "engine/ops/ops.h"
+#include "engine/ops/wrapping.h"
 #include "engine/plan/planner.h"
 #include "engine/reference/reference.h"
 
@@ -215,7 +216,8 @@ View PlanRange(Planner& planner) {
   planner.Emit({"scalar", {}, output, [=](const Frame& frame, Part part) {
                   const Range own = part.Of(output.shape()[0]);
                   auto* values = frame.Data<int64_t>(output);
-                  for (int64_t i = own.begin; i < own.end; ++i) values[i] = start + i * step;
+                  for (int64_t i = own.begin; i < own.end; ++i)
+                    values[i] = kPlus(start, kTimes(i, step));
                 }});
   return output;
 }

@@ -48,6 +48,11 @@ Type InferPad(Inference& inference) {
   Type type{input.dtype};
   for (int64_t axis = 0; axis < input.rank(); ++axis) {
     const Dims sizes{input.shape[axis], pads[axis], pads[axis + input.rank()]};
+    for (const Dim& pad : {sizes[1], sizes[2]}) {
+      inference.Require(
+          !pad.is_constant() || (pad.value() >= -kMaxElements && pad.value() <= kMaxElements),
+          "a pad is out of range");
+    }
     type.shape.push_back(sizes[0] + sizes[1] + sizes[2]);
     if (!std::ranges::all_of(sizes, &Dim::is_constant)) continue;
     const int64_t kept = KeptOf(sizes[0].value(), sizes[1].value(), sizes[2].value()).size();

@@ -6,6 +6,7 @@
 #include "engine/graph/inference.h"
 #include "engine/ops/lowering/rowwise.h"
 #include "engine/ops/ops.h"
+#include "engine/ops/wrapping.h"
 #include "engine/reference/reference.h"
 #include "kernels/rows/reduce.h"
 
@@ -85,15 +86,15 @@ void FoldLines(Fold fold, const T* in, const Lines& lines, T* out) {
   } else if (fold == Fold::kMin) {
     FoldColumns(in, lines, out, [](T a, T b) { return std::isnan(b) ? b : std::min(a, b); });
   } else if (fold == Fold::kProduct) {
-    FoldColumns(in, lines, out, std::multiplies());
+    FoldColumns(in, lines, out, kTimes);
   } else if constexpr (std::is_same_v<T, float>) {
     if (lines.inner == 1) {
       *out = kernels::SumOfRow(in, lines.length);
     } else {
-      FoldColumns(in, lines, out, std::plus());
+      FoldColumns(in, lines, out, kPlus);
     }
   } else {
-    FoldColumns(in, lines, out, std::plus());
+    FoldColumns(in, lines, out, kPlus);
   }
   for (int64_t i = 0; fold == Fold::kMean && i < lines.inner; ++i) out[i] /= lines.length;
 }
@@ -190,7 +191,7 @@ View PlanCumSum(Planner& planner) {
     const Range own = part.Of(input.layout.elements() / length);
     const auto sum_own = [&](const auto* in, auto* out) {
       for (int64_t i = own.begin * length; i < own.end * length; i += length) {
-        std::partial_sum(in + i, in + i + length, out + i);
+        std::partial_sum(in + i, in + i + length, out + i, kPlus);
       }
     };
     input.dtype == DType::kFloat32

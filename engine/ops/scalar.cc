@@ -3,6 +3,7 @@
 
 #include "engine/ops/lowering/pointwise.h"
 #include "engine/ops/ops.h"
+#include "engine/ops/wrapping.h"
 #include "engine/reference/reference.h"
 
 namespace nightbench::engine {
@@ -116,6 +117,7 @@ Array InterpretCast(const Reference& reference) {
   });
 }
 
+constexpr auto kNegated = []<class T>(T x) { return std::is_integral_v<T> ? kMinus(T{0}, x) : -x; };
 constexpr auto kIsNotANumber = [](auto x) { return std::isnan(x); };
 
 }  // namespace
@@ -131,8 +133,9 @@ const Op kSoftplus = FloatFunction(
     "Softplus", [](auto x) { return (x > 0 ? x : 0) + std::log1p(std::exp(-std::abs(x))); });
 
 const Op kAbs = NumberFunction(
-    "Abs", [](auto x) { return std::abs(x); }, [](const Dim& x) { return Max(x, 0 - x); });
-const Op kNeg = NumberFunction("Neg", std::negate(), [](const Dim& x) { return 0 - x; });
+    "Abs", [](auto x) { return std::signbit(x) ? kNegated(x) : x; },
+    [](const Dim& x) { return Max(x, 0 - x); });
+const Op kNeg = NumberFunction("Neg", kNegated, [](const Dim& x) { return 0 - x; });
 const Op kSign = NumberFunction(
     "Sign", [](auto x) -> decltype(x) { return std::isnan(x) ? x : (x > 0) - (x < 0); },
     [](const Dim& x) { return IsLess(0, x) - IsLess(x, 0); });

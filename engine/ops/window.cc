@@ -19,15 +19,20 @@ kernels::WindowAxis AxisOf(const Node& node, const Ints& kernel, int axis) {
 
 }  // namespace
 
+bool AreWindowSizes(const Ints& values, size_t count, int64_t least) {
+  // Products of two or three of these must not overflow.
+  constexpr int64_t kMost = 1 << 20;
+  return values.size() == count && std::ranges::min(values) >= least &&
+         std::ranges::max(values) <= kMost;
+}
+
 Dims InferWindowed(Inference& inference, const Dims& image, const Dim& channels,
                    const Ints& kernel) {
   const Node& node = inference.node();
-  const auto all_are = [](const Ints& values, size_t count, int64_t least) {
-    return values.size() == count && std::ranges::min(values) >= least;
-  };
   inference.Require(image.size() == 4, "only images of two dimensions are supported");
-  inference.Require(all_are(kernel, 2, 1) && all_are(StridesOf(node), 2, 1) &&
-                        all_are(DilationsOf(node), 2, 1) && all_are(PadsOf(node), 4, 0),
+  inference.Require(AreWindowSizes(kernel, 2, 1) && AreWindowSizes(StridesOf(node), 2, 1) &&
+                        AreWindowSizes(DilationsOf(node), 2, 1) &&
+                        AreWindowSizes(PadsOf(node), 4, 0),
                     "the kernel, strides, dilations or pads are out of range");
   const std::string auto_pad = AutoPadOf(node);
   const bool same = auto_pad == "SAME_UPPER" || auto_pad == "SAME_LOWER";

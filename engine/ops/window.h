@@ -7,6 +7,9 @@
 // slide a kernel over the last two axes of [batch, channels, height, width].
 namespace nightbench::engine {
 
+// Whether there are `count` sizes of a kernel, strides, dilations or pads, from `least` to 2^20.
+bool AreWindowSizes(const Ints& values, size_t count, int64_t least);
+
 // Validates the attributes, and gives the output's shape.
 Dims InferWindowed(Inference& inference, const Dims& image, const Dim& channels,
                    const Ints& kernel);

@@ -49,6 +49,8 @@ class Program {
 
   // Seconds for each phase of the compile, in order.
   const std::vector<std::pair<std::string, double>>& phases() const { return phases_; }
+  // Allocated, but not touched until the first run.
+  int64_t workspace_bytes() const { return workspace_bytes_; }
 
  private:
   // One plan, and the slices of the batch that it runs on.

@@ -47,7 +47,7 @@ const models::Model* ModelNamed(const std::string& name) {
   throw UnknownModel("there is no model named " + name);
 }
 
-std::unique_ptr<models::OnnxModel> ReadOnnx(const Json& request) {
+std::unique_ptr<models::OnnxModel> ReadOnnx(const Json& request, MemoryBudget memory) {
   const auto path = request.at("model").get<std::string>();
   if (!models::IsOnnxPath(path)) return nullptr;
   if (Optional<std::string>(request, "weights"))
@@ -59,6 +59,10 @@ std::unique_ptr<models::OnnxModel> ReadOnnx(const Json& request) {
     settings.dims[dim.key()] = Count(dims, dim.key().c_str(), kMaxSize).value();
   settings.ranges =
       Optional<decltype(settings.ranges)>(request, "ranges").value_or(settings.ranges);
+  if (const auto inputs = Optional<std::string>(request, "inputs")) {
+    settings.shapes = models::SafetensorsFile(*inputs).Shapes();
+  }
+  settings.reserve = [memory](double bytes) { memory.Require(bytes, "to read the model"); };
   return std::make_unique<models::OnnxModel>(path, settings);
 }
 
@@ -69,8 +73,12 @@ std::string SequenceOf(const Case& loaded) {
 
 }  // namespace
 
-Case::Case(const Json& request)
-    : onnx(ReadOnnx(request)),
+Case::Case(const Json& whole_request)
+    : Case(whole_request.at("case"), Optional<double>(whole_request, "memory_mb")) {}
+
+Case::Case(const Json& request, std::optional<double> memory_mb)
+    : memory(memory_mb),
+      onnx(ReadOnnx(request, memory)),
       model(onnx ? &onnx->model() : ModelNamed(request.at("model").get<std::string>())),
       backend(Optional<std::string>(request, "backend").value_or("compiled")),
       options{.backend = OneOf(kBackends, "backend", backend),
@@ -83,9 +91,9 @@ Case::Case(const Json& request)
   const std::optional<std::string> inputs_path = Optional<std::string>(request, "inputs");
   if (!inputs_path) {
     sizes = onnx ? onnx->nominal() : models::NominalSizes(*model, batch, seq);
-    inputs = models::SeededInputs(*model, sizes);
     return;
   }
+  memory.Require(models::SafetensorsFile(*inputs_path).StoredBytes(), "to read the inputs");
   inputs = models::ReadInputs(*model, *inputs_path);
   sizes = models::GraphOfInputs(*model).SizesOf(inputs);
   if (onnx && !request.value("dims", Json()).empty())
@@ -98,9 +106,27 @@ Case::Case(const Json& request)
   }
 }
 
+models::ModelGraph Case::Prepare(bool will_check) {
+  // An imported graph has its weights already. A built-in one can be sized without them.
+  models::RequireAllowed(*model, sizes);
+  models::AbsentWeights shapes_only;
+  models::ModelGraph built = onnx ? BuildGraph() : models::BuildGraph(*model, shapes_only);
+  const Footprint footprint(built.graph, sizes);
+  memory.Require(footprint.ToRun(options.backend), "to run");
+  if (will_check) memory.Require(footprint.ToCheck(), "to check its accuracy");
+  // Packed for AMP, weights take half the room.
+  resident_bytes_ =
+      footprint.inputs + footprint.outputs + footprint.weights / (options.amp ? 2 : 1);
+  if (inputs.empty()) inputs = models::SeededInputs(*model, sizes);
+  return onnx ? std::move(built) : BuildGraph();
+}
+
+void Case::RequireRoomFor(const engine::Program& program) const {
+  memory.Require(resident_bytes_ + program.workspace_bytes(), "to run");
+}
+
 models::ModelGraph Case::BuildGraph() const {
   if (onnx) return onnx->Import(sizes, options.dynamic);
-  models::RequireAllowed(*model, sizes);
   if (weights_path) {
     models::CheckpointWeights checkpoint(*weights_path);
     return models::BuildGraph(*model, checkpoint);

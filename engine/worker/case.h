@@ -3,6 +3,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "engine/program/program.h"
+#include "engine/worker/memory.h"
 #include "models/onnx/onnx.h"
 
 namespace nightbench::worker {
@@ -13,15 +14,20 @@ struct UnknownModel : engine::InvalidModel {
   using InvalidModel::InvalidModel;
 };
 
-// What a `load` request asks for, with its inputs made or read.
+// What a `load` or `describe` request asks for.
 struct Case {
-  explicit Case(const Json& request);
+  explicit Case(const Json& whole_request);
 
+  // Builds the graph and makes the inputs, once it is known that they fit. Throws DoesNotFit.
+  models::ModelGraph Prepare(bool will_check);
+  // Likewise for the memory that the compiled program will touch when it runs.
+  void RequireRoomFor(const engine::Program& program) const;
   // The weights are made or read anew each time, so that only a compiled copy stays in memory.
   models::ModelGraph BuildGraph() const;
   // As it will be executed.
   Json ToJson() const;
 
+  MemoryBudget memory;
   std::unique_ptr<models::OnnxModel> onnx;  // Null for a built-in model.
   const models::Model* model;
   std::string backend;
@@ -29,6 +35,11 @@ struct Case {
   std::optional<std::string> weights_path;
   engine::NamedTensors inputs;
   engine::Sizes sizes;
+
+ private:
+  Case(const Json& request, std::optional<double> memory_mb);
+
+  double resident_bytes_ = 0;
 };
 
 }  // namespace nightbench::worker

@@ -87,6 +87,8 @@ Json Session::Answer(const std::string& line) {
     return reply;
   } catch (const engine::DynamicSpecialized& error) {
     return Failure(error.what(), "dynamic_specialized");
+  } catch (const DoesNotFit& error) {
+    return Failure(error.what(), "oom");
   } catch (const std::bad_alloc&) {
     return Failure("the case does not fit in memory", "oom");
   } catch (const std::exception& error) {
@@ -97,7 +99,7 @@ Json Session::Answer(const std::string& line) {
 Json Session::Dispatch(const Json& request) {
   const auto op = request.at("op").get<std::string>();
   if (op == "models") return ListModels();
-  if (op == "describe") return DescribeOnnx(Case(request.at("case")));
+  if (op == "describe") return DescribeOnnx(Case(request));
   if (op == "operators") return ListOnnxOperators();
   if (op == "selftest") return SelfTest();
   if (op == "peak") return {{"gflops", kernels::MeasurePeakGflops(request.value("threads", 1))}};
@@ -116,8 +118,8 @@ Json Session::Dispatch(const Json& request) {
 Json Session::Load(const Json& request) {
   program_.reset();
   loading_ = true;
-  const Case& loaded = case_.emplace(request.at("case"));
-  models::ModelGraph built = loaded.BuildGraph();
+  Case& loaded = case_.emplace(request);
+  models::ModelGraph built = loaded.Prepare(request.value("will_check", false));
   Json reply{{"case", loaded.ToJson()},
              {"parameters", built.parameters},
              {"gflop", models::CountGflop(built.graph, loaded.sizes)},
@@ -133,6 +135,7 @@ Json Session::Load(const Json& request) {
     reply["compile_s"] =
         Time([&] { program_.emplace(std::move(built.graph), loaded.sizes, loaded.options); });
   });
+  loaded.RequireRoomFor(*program_);
   if (instructions) reply["compile_instructions"] = *instructions;
   for (const auto& [phase, seconds] : program_->phases()) reply["compile_phases"][phase] = seconds;
   return reply;

@@ -20,6 +20,8 @@ static_assert(std::endian::native == std::endian::little, "safetensors files are
 
 // Room for some 100,000 tensors.
 constexpr uint64_t kMaxHeaderBytes = 16 << 20;
+// Each object or list takes some 80 bytes once it is parsed, and a tensor has three.
+constexpr int64_t kMaxBrackets = 1'000'000;
 
 struct StoredType {
   int64_t bytes;
@@ -48,16 +50,6 @@ const std::map<std::string, StoredType> kStoredTypes = {
     {"U8", Stores<uint8_t, int64_t>()},       {"BOOL", Stores<uint8_t, int64_t>()},
 };
 
-// Whether a tensor of this shape takes exactly these bytes, without overflowing on the way.
-bool Fills(const engine::Shape& shape, int64_t element_bytes, int64_t bytes) {
-  int64_t product = element_bytes;
-  for (const int64_t size : shape) {
-    if (size < 0 || __builtin_mul_overflow(product, std::max<int64_t>(size, 1), &product))
-      return false;
-  }
-  return (std::ranges::count(shape, 0) > 0 ? 0 : product) == bytes;
-}
-
 }  // namespace
 
 SafetensorsFile::SafetensorsFile(const std::filesystem::path& path) : path_(path) {
@@ -76,16 +68,30 @@ SafetensorsFile::SafetensorsFile(const std::filesystem::path& path) : path_(path
   std::string text(header_bytes, '\0');
   if (!stream_.read(text.data(), std::ssize(text))) Fail("the file ends inside its header");
   const int64_t data_begin = stream_.tellg();
+  if (std::ranges::count(text, '[') + std::ranges::count(text, '{') > kMaxBrackets) {
+    Fail("the header is over the limit of a million objects and lists");
+  }
 
   try {
     const nlohmann::json header = nlohmann::json::parse(text);
     for (const auto& [name, entry] : header.items()) {
       if (name == "__metadata__") continue;
-      const auto [begin, end] = entry.at("data_offsets").get<std::array<int64_t, 2>>();
+      const auto counts = [&](const char* key) {
+        const nlohmann::json& list = entry.at(key);
+        if (!list.is_array() || std::ssize(list) > engine::kMaxRank ||
+            !std::ranges::all_of(list, &nlohmann::json::is_number_integer)) {
+          Fail(fmt::format("the {} of {} must be up to {} whole numbers", key, name,
+                           engine::kMaxRank));
+        }
+        return list.get<engine::Ints>();
+      };
+      const engine::Ints offsets = counts("data_offsets");
+      if (offsets.size() != 2) Fail(name + " must have two offsets");
+      const int64_t begin = offsets[0], end = offsets[1];
       if (begin < 0 || end < begin) Fail("the offsets of " + name + " are out of order");
       if (end > file_bytes - data_begin) Fail("the file is truncated: it ends inside " + name);
-      entries_[name] = {entry.at("dtype").get<std::string>(),
-                        entry.at("shape").get<engine::Shape>(), data_begin + begin, end - begin};
+      entries_[name] = {entry.at("dtype").get<std::string>(), counts("shape"), data_begin + begin,
+                        end - begin};
     }
   } catch (const nlohmann::json::exception& fault) {
     Fail(std::string("the header is damaged: ") + fault.what());
@@ -99,13 +105,26 @@ std::vector<std::string> SafetensorsFile::Names() const {
   return names;
 }
 
+std::map<std::string, engine::Shape> SafetensorsFile::Shapes() const {
+  std::map<std::string, engine::Shape> shapes;
+  for (const auto& [name, entry] : entries_) shapes[name] = entry.shape;
+  return shapes;
+}
+
+double SafetensorsFile::StoredBytes() const {
+  double bytes = 0;
+  for (const auto& [name, entry] : entries_) bytes += entry.bytes;
+  return bytes;
+}
+
 Tensor SafetensorsFile::Read(const std::string& name) {
   if (!Has(name)) Fail("there is no tensor named " + name);
   const Entry& entry = entries_.at(name);
   const auto type = kStoredTypes.find(entry.dtype);
   if (type == kStoredTypes.end()) Fail(name + " has the unsupported type " + entry.dtype);
   const auto [element_bytes, dtype, widen] = type->second;
-  if (!Fills(entry.shape, element_bytes, entry.bytes)) {
+  if (!engine::IsWithinLimits(entry.shape) ||
+      engine::Elements(entry.shape) * element_bytes != entry.bytes) {
     Fail(fmt::format("{} has {} bytes, which is not {} {}", name, entry.bytes, entry.dtype,
                      entry.shape));
   }

@@ -14,6 +14,8 @@ class SafetensorsFile {
 
   const std::filesystem::path& path() const { return path_; }
   std::vector<std::string> Names() const;
+  std::map<std::string, engine::Shape> Shapes() const;
+  double StoredBytes() const;  // Of all its tensors.
   bool Has(const std::string& name) const { return entries_.contains(name); }
   // Floating-point types become float32, and integer types int64.
   engine::Tensor Read(const std::string& name);

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include <functional>
 #include "engine/graph/graph.h"
 
 // An ONNX file as plain structures, so that nothing else needs protobuf's headers.
@@ -23,6 +24,8 @@ struct OnnxNode {
   bool is_obsolete = false;
   std::vector<std::string> inputs;  // An empty name is an absent input.
   std::vector<std::string> outputs;
+  // Of the inputs and then the outputs. They are kept here, as two branches may share a name.
+  std::vector<OnnxType> types;
   std::vector<std::string> attribute_names;
   engine::Attributes attributes;
   engine::NamedTensors tensors;  // Attributes that are tensors or lists of floats.
@@ -44,19 +47,21 @@ struct OnnxInput {
   std::string name;
   // A dimension that is not fixed is a symbol: its own name, or else one such as "image_2".
   engine::Dims shape;
+  OnnxType type = OnnxType::kUnknown;
 };
 
 struct OnnxFile {
   std::vector<OnnxInput> inputs;
   OnnxGraph graph;
-  std::map<std::string, OnnxType> types;  // Of every value whose type ONNX can infer.
-  std::string hash;                       // Of the file and its external data.
-
-  OnnxType TypeOf(const std::string& value) const;
+  std::string hash;  // Of the file and its external data.
 };
+
+// Is told the bytes that reading will take before they are taken, and may throw std::bad_alloc.
+using Reserve = std::function<void(double bytes)>;
 
 // Checks the file with the ONNX library, and inlines its own functions and the operators named in
 // `expanded`, which ONNX defines through others. Throws InvalidModel.
-OnnxFile ReadOnnxFile(const std::filesystem::path& path, const std::vector<std::string>& expanded);
+OnnxFile ReadOnnxFile(const std::filesystem::path& path, const std::vector<std::string>& expanded,
+                      const Reserve& reserve);
 
 }  // namespace nightbench::models

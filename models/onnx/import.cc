@@ -57,7 +57,7 @@ class Importer {
     Survey(file_.graph);
     for (size_t i = 0; i < shapes.size(); ++i) {
       const std::string& name = file_.inputs[i].name;
-      const OnnxType type = file_.TypeOf(name);
+      const OnnxType type = file_.inputs[i].type;
       if (IsSupported(type)) {
         values_[name] = built_.graph.AddInput(
             name, type == OnnxType::kFloat ? DType::kFloat32 : DType::kInt64, shapes[i]);
@@ -102,12 +102,9 @@ class Importer {
       if (const auto refused = Refused(rule->second, node, name))
         objections.insert(node.op + " with " + *refused);
     }
-    for (const auto* values : {&node.inputs, &node.outputs}) {
-      for (const std::string& value : *values) {
-        const OnnxType type = file_.TypeOf(value);
-        if (type != OnnxType::kUnknown && !IsSupported(type))
-          objections.insert(node.op + " on " + NameOf(type));
-      }
+    for (const OnnxType type : node.types) {
+      if (type != OnnxType::kUnknown && !IsSupported(type))
+        objections.insert(node.op + " on " + NameOf(type));
     }
     return objections;
   }
@@ -138,7 +135,7 @@ class Importer {
     NodeIds inputs;
     for (const std::string& name : node.inputs)
       inputs.push_back(name.empty() ? kAbsent : values_.at(name));
-    Lowering lowering(built_.graph, file_, node, std::move(inputs));
+    Lowering lowering(built_.graph, node, std::move(inputs));
     const NodeIds outputs =
         node.op == "If" ? FollowBranch(lowering) : Rules().at(node.op).lower(lowering);
     for (size_t i = 0; i < node.outputs.size(); ++i) {

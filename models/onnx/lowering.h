@@ -14,12 +14,12 @@ using NodeIds = std::vector<NodeId>;
 // What a rule sees when it turns one ONNX node into the engine's operators.
 class Lowering {
  public:
-  Lowering(engine::Graph& graph, const OnnxFile& file, const OnnxNode& node, NodeIds inputs)
-      : graph_(graph), file_(file), node_(node), inputs_(std::move(inputs)) {}
+  Lowering(engine::Graph& graph, const OnnxNode& node, NodeIds inputs)
+      : graph_(graph), node_(node), inputs_(std::move(inputs)) {}
 
   const OnnxNode& node() const { return node_; }
   const NodeIds& inputs() const { return inputs_; }
-  OnnxType InputType(size_t slot) const { return file_.TypeOf(node_.inputs.at(slot)); }
+  OnnxType InputType(size_t slot) const { return node_.types.at(slot); }
   // kAbsent for an input that the node leaves out.
   NodeId operator[](size_t slot) const {
     return slot < inputs_.size() ? inputs_[slot] : engine::kAbsent;
@@ -73,7 +73,6 @@ class Lowering {
 
  private:
   engine::Graph& graph_;
-  const OnnxFile& file_;
   const OnnxNode& node_;
   NodeIds inputs_;
 };

@@ -37,14 +37,15 @@ bool IsOnnxPath(const std::filesystem::path& path) {
 }
 
 OnnxModel::OnnxModel(std::filesystem::path path, const OnnxSettings& settings)
-    : path_(std::move(path)), file_(ReadOnnxFile(path_, ExpandedOperators())), hash_(file_->hash) {
+    : path_(std::move(path)),
+      file_(ReadOnnxFile(path_, ExpandedOperators(), settings.reserve)),
+      hash_(file_->hash) {
   try {
     signature_ = SignatureOf(*file_, settings);
   } catch (const InvalidModel& error) {
     throw InvalidModel(path_.string() + ": " + error.what());
   }
-  for (const OnnxInput& input : file_->inputs)
-    input_types_.push_back(NameOf(file_->TypeOf(input.name)));
+  for (const OnnxInput& input : file_->inputs) input_types_.push_back(NameOf(input.type));
   model_.name = path_;
   model_.inputs = signature_.inputs;
   const bool has_axis = !model_.inputs.empty() && !model_.inputs[0].shape.empty() &&
@@ -68,7 +69,7 @@ std::optional<std::string> OnnxModel::SequenceSymbol() const {
 
 OnnxFile OnnxModel::TakeFile() {
   if (file_) return *std::exchange(file_, std::nullopt);
-  OnnxFile file = ReadOnnxFile(path_, ExpandedOperators());
+  OnnxFile file = ReadOnnxFile(path_, ExpandedOperators(), [](double) {});
   if (file.hash != hash_) throw InvalidModel(path_.string() + " changed while it was in use");
   return file;
 }

@@ -55,7 +55,9 @@ NodeId ReduceSumSquare(Lowering& at) { return SumOf(at, at.Add(kMul, {at[0], at[
 NodeId ReduceL2(Lowering& at) { return at.Add(kSqrt, {ReduceSumSquare(at)}); }
 
 NodeId CumSum(Lowering& at) {
-  return at.Add(kCumSum, {at[0]}, {{"axis", static_cast<int64_t>(at.Number(at[1]))}});
+  const double axis = at.Number(at[1]);
+  at.Require(std::abs(axis) <= kMaxRank, "there is no such axis");
+  return at.Add(kCumSum, {at[0]}, {{"axis", static_cast<int64_t>(axis)}});
 }
 
 NodeIds TopK(Lowering& at) {

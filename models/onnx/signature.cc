@@ -13,33 +13,78 @@ using engine::Dim;
 using engine::DType;
 using engine::InvalidModel;
 
-bool Mentions(std::string name, std::initializer_list<std::string_view> words) {
+std::string Lowercase(std::string name) {
   std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
-  return std::ranges::any_of(
-      words, [&](std::string_view word) { return name.find(word) != std::string::npos; });
+  return name;
 }
 
-// The symbols that stand only on leading axes, and the one that leads the first input.
-std::set<std::string> BatchSymbols(const OnnxFile& file) {
-  std::set<std::string> leading, inner;
+bool Mentions(const std::string& name, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(words, [lower = Lowercase(name)](std::string_view word) {
+    return lower.find(word) != std::string::npos;
+  });
+}
+
+bool NamesBatch(const std::string& symbol) {
+  const std::string name = Lowercase(symbol);
+  return name == kBatch || name == "batch_size" || name == "batchsize";
+}
+
+bool NamesSequence(const std::string& symbol) {
+  return Mentions(symbol, {"seq", "length", "token"});
+}
+
+// The sizes that the user has given to symbols, by name or by a file of inputs.
+engine::Sizes GivenSizes(const OnnxFile& file, const OnnxSettings& settings) {
+  engine::Sizes given = settings.dims;
   for (const OnnxInput& input : file.inputs) {
+    const auto shape = settings.shapes.find(input.name);
+    if (shape == settings.shapes.end() || shape->second.size() != input.shape.size()) continue;
     for (size_t axis = 0; axis < input.shape.size(); ++axis) {
       if (const auto symbol = input.shape[axis].symbol())
-        (axis == 0 ? leading : inner).insert(*symbol);
+        given.emplace(*symbol, shape->second[axis]);
     }
   }
-  if (!leading.empty() && !file.inputs[0].shape.empty())
-    inner.erase(file.inputs[0].shape[0].symbol().value_or(""));
-  std::erase_if(leading, [&](const std::string& symbol) { return inner.contains(symbol); });
-  if (inner.contains(kBatch)) leading.insert(kBatch);
-  return leading;
+  return given;
+}
+
+// A symbol that is named so is the batch wherever it stands; without one, the first that leads an
+// input is. Exporters often give each input's batch a name of its own, so other symbols that only
+// ever lead are the batch too, unless something says otherwise.
+std::set<std::string> BatchSymbols(const OnnxFile& file, const OnnxSettings& settings) {
+  std::set<std::string> batch, inner;
+  std::vector<std::string> leading;
+  for (const OnnxInput& input : file.inputs) {
+    for (size_t axis = 0; axis < input.shape.size(); ++axis) {
+      const std::optional<std::string> symbol = input.shape[axis].symbol();
+      if (!symbol) continue;
+      if (NamesBatch(*symbol)) batch.insert(*symbol);
+      if (axis > 0) inner.insert(*symbol);
+      if (axis == 0) leading.push_back(*symbol);
+    }
+  }
+  if (std::ranges::any_of(inner, NamesBatch) || leading.empty()) return batch;
+  if (batch.empty()) {
+    const bool leads_first = !file.inputs[0].shape.empty() && file.inputs[0].shape[0].symbol();
+    if (!leads_first)
+      std::erase_if(leading, [&](const auto& name) { return inner.contains(name); });
+    if (leading.empty()) return batch;
+    batch.insert(leading.front());
+  }
+  const engine::Sizes given = GivenSizes(file, settings);
+  const std::string first = *batch.begin();
+  const int64_t samples = given.contains(first) ? given.at(first) : settings.batch.value_or(1);
+  for (const std::string& symbol : leading) {
+    const bool differs = given.contains(symbol) && given.at(symbol) != samples;
+    if (!differs && !inner.contains(symbol) && !NamesSequence(symbol)) batch.insert(symbol);
+  }
+  return batch;
 }
 
 Role RoleOf(const std::string& symbol, OnnxType type, size_t axis, size_t rank) {
   if (Mentions(symbol, {"+"})) return Role::kSum;
-  if (type != OnnxType::kFloat || Mentions(symbol, {"seq", "length", "token"}))
-    return Role::kSequence;
-  if (rank == 4) return axis == 1 && !Mentions(symbol, {"height"}) ? Role::kChannels : Role::kSide;
+  if (type != OnnxType::kFloat || NamesSequence(symbol)) return Role::kSequence;
+  if (rank == 4 && axis > 0)
+    return axis == 1 && !Mentions(symbol, {"height"}) ? Role::kChannels : Role::kSide;
   return rank == 3 && axis == 1 ? Role::kSequence : Role::kOther;
 }
 
@@ -70,9 +115,8 @@ std::optional<int64_t> TableRows(const OnnxGraph& graph, const std::string& inpu
   return rows;
 }
 
-std::optional<Draw> DrawOf(const OnnxFile& file, const std::string& input,
+std::optional<Draw> DrawOf(const OnnxFile& file, const std::string& input, OnnxType type,
                            const OnnxSettings& settings) {
-  const OnnxType type = file.TypeOf(input);
   const DType dtype = type == OnnxType::kFloat ? DType::kFloat32 : DType::kInt64;
   if (const auto range = settings.ranges.find(input); range != settings.ranges.end()) {
     const auto [least, most] = range->second;
@@ -110,24 +154,25 @@ void Signature::CompleteSums(engine::Sizes& sizes) const {
       const std::string term(part.begin(), part.end());
       int number = 0;
       std::from_chars(term.data(), term.data() + term.size(), number);
-      sum += sizes.contains(term) ? sizes[term] : number;
+      // The bound keeps sums of sums from overflowing; no tensor may be so long.
+      sum = std::min(sum + (sizes.contains(term) ? sizes[term] : number), 2 * engine::kMaxElements);
     }
     if (sum > 0) sizes[symbol.name] = sum;
   }
 }
 
 Signature SignatureOf(const OnnxFile& file, const OnnxSettings& settings) {
-  const std::set<std::string> batch_symbols = BatchSymbols(file);
+  const std::set<std::string> batch_symbols = BatchSymbols(file, settings);
   std::set<std::string> symbol_names, input_names;
   std::optional<int64_t> batch = settings.batch;
   Signature signature;
   for (const OnnxInput& input : file.inputs) {
-    const OnnxType type = file.TypeOf(input.name);
+    const OnnxType type = input.type;
     input_names.insert(input.name);
     InputSpec spec{.name = input.name,
                    .shape = input.shape,
                    .index_limit = type == OnnxType::kBool ? 2 : 0,
-                   .draw = DrawOf(file, input.name, settings)};
+                   .draw = DrawOf(file, input.name, type, settings)};
     for (size_t axis = 0; axis < spec.shape.size(); ++axis) {
       const std::optional<std::string> own = spec.shape[axis].symbol();
       if (!own) continue;

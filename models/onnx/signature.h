@@ -12,6 +12,8 @@ struct OnnxSettings {
   std::optional<int64_t> seq;
   engine::Sizes dims{};                                    // By the names in the file.
   std::map<std::string, std::array<int64_t, 2>> ranges{};  // The least and the most, by input.
+  std::map<std::string, engine::Shape> shapes{};           // Of the inputs, if a file gives them.
+  Reserve reserve = [](double) {};
 };
 
 enum class Role { kBatch, kChannels, kSide, kSequence, kSum, kOther };

@@ -175,6 +175,31 @@ TEST_F(Onnx, ChoosesSizesAndRanges) {
               HasSubstr("cannot range from 2 to 1"));
 }
 
+TEST_F(Onnx, TellsTheBatchFromOtherLeadingDimensions) {
+  const auto shapes = [&](const std::string& inputs, const json& settings) {
+    const json reply = Ask("describe", Save(inputs + " => (float[m] y) { y = Relu(a) }"), settings);
+    json timed;
+    for (const json& feed : reply.at("feeds")) timed.push_back(feed["shapes"][0]);
+    return timed.dump();
+  };
+  EXPECT_EQ(shapes("(float[seq, batch, 4] a)", {{"batch", 8}, {"seq", 16}}), "[[16,8,4]]");
+  const char* two = "(float[queries, 4] a, float[docs, 4] b)";
+  EXPECT_EQ(shapes(two, {{"batch", 3}}), "[[3,4],[3,4]]");
+  EXPECT_EQ(shapes(two, {{"dims", {{"queries", 4}, {"docs", 100}}}}), "[[4,4],[100,4]]");
+  models::WriteSafetensors(scratch_ / "in",
+                           {{"a", Tensor::Of<float>({1, 4}, std::vector(4, 0.F))},
+                            {"b", Tensor::Of<float>({2, 4}, std::vector(8, 0.F))}});
+  EXPECT_EQ(shapes(two, {{"inputs", scratch_ / "in"}}), "[[1,4],[2,4]]");
+}
+
+// ONNX lets two branches give one name to values of different types.
+TEST_F(Onnx, KeepsTheTypesOfBranchesApart) {
+  const std::string path = Save(R"((float[2] x) => (float[2] y) <bool yes = {1}> {
+      y = If(yes) <then_branch = a () => (float[2] t) { v = Cast<to = 7>(x) w = Cast<to = 9>(v) t = Cast<to = 1>(w) },
+                   else_branch = b () => (float[2] e) { v = Cast<to = 9>(x) e = Cast<to = 1>(v) }> })");
+  EXPECT_THAT(Compute(path, {{"x", Tensor::Of<float>({2}, {0, 5})}}), ElementsAre(0, 1));
+}
+
 TEST_F(Onnx, AddsUpADimensionThatIsNamedAsASum) {
   const std::string path = Save(
       R"((float[n, past_length] a, float[n, 1] b, float[n, "past_length + 1"] c) => (float[n, m] y) {
