@@ -8,18 +8,18 @@ dependencies:
   - ninja
   - pkg-config
   - ccache
+  - patchelf
   - onednn=3.13.4=omp*
   - libhwy=1.4
   - jemalloc=5.3
   - libhwloc=2.15
   - libxml2-devel
   - nlohmann_json
-  - spdlog
+  - spdlog>=1.17
   - cli11
   - sqlitecpp
   - indicators
   - xxhash
-  - libboost-headers
   - inja
   - libonnx=1.22
   - libprotobuf

@@ -7,7 +7,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 # install_environment NAME FILE: makes .deps/NAME match the conda environment file.
 install_environment() {
   local prefix=$root/.deps/$1 file=$root/$2 installer
-  cmp -s "$file" "$prefix/installed.yml" && return
+  cmp -s "$file" "$prefix/made-from.yml" && return
   installer=$(type -P micromamba mamba conda | head -n 1) || true
   if [[ -z $installer ]]; then
     echo "nightbench needs micromamba, mamba or conda on PATH to install its dependencies." >&2
@@ -17,7 +17,7 @@ install_environment() {
   echo "Installing $2 into .deps/$1" >&2
   rm -rf "$prefix"
   "$installer" env create --quiet --yes --prefix "$prefix" --file "$file" >&2
-  cp "$file" "$prefix/installed.yml"
+  cp "$file" "$prefix/made-from.yml"
 }
 
 # with_toolchain COMMAND...: runs a command with the installed compiler and libraries first in line.
@@ -36,7 +36,7 @@ configure() {
   [[ $1 == release ]] || folder+=-$1
   install_environment build environment.yml
   [[ $folder/build.ninja -nt $root/CMakePresets.json &&
-    $folder/build.ninja -nt $root/.deps/build/installed.yml ]] ||
+    $folder/build.ninja -nt $root/.deps/build/made-from.yml ]] ||
     with_toolchain cmake --preset "$1" --fresh --log-level=WARNING >&2
 }
 
