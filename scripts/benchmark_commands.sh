@@ -41,7 +41,8 @@ nightbench nightly --config nightly.json >/dev/null
 # The second night is repeated, with a little noise.
 sqlite3 results/history.sqlite "
   CREATE TEMP TABLE n AS SELECT value AS i FROM generate_series(3, $nights - 1);
-  INSERT INTO nights SELECT i, 'n' || i, suite, 1, json_set(data, '\$.number', i, '\$.id', 'n' || i)
+  INSERT INTO nights (number, id, suite, finished, host_moved, data)
+    SELECT i, 'n' || i, suite, 1, 0, json_set(data, '\$.number', i, '\$.id', 'n' || i)
     FROM n, nights WHERE number = 2;
   INSERT INTO rows SELECT i, key, model, status, host, build, baseline_build, workload,
     latency * (1 + abs(random() % 100) / 1e4), baseline, speedup, compile, memory, 0, elapsed_s,
