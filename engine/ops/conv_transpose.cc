@@ -37,6 +37,7 @@ Type InferConvTranspose(Inference& inference) {
   const Shape weights = ValuesOf(inference.Floats(kWeights));
   inference.Require(image.size() == 4 && weights.size() == 4 && Elements(weights) > 0,
                     "only images of two dimensions are supported");
+  inference.Require(image[2] != 0 && image[3] != 0, "the image is empty");
   for (const auto& [name, count, least] : {std::tuple("strides", 2, 1),
                                            {"dilations", 2, 1},
                                            {"pads", 4, 0},

@@ -30,6 +30,7 @@ Dims InferWindowed(Inference& inference, const Dims& image, const Dim& channels,
                    const Ints& kernel) {
   const Node& node = inference.node();
   inference.Require(image.size() == 4, "only images of two dimensions are supported");
+  inference.Require(image[2] != 0 && image[3] != 0, "the image is empty");
   inference.Require(AreWindowSizes(kernel, 2, 1) && AreWindowSizes(StridesOf(node), 2, 1) &&
                         AreWindowSizes(DilationsOf(node), 2, 1) &&
                         AreWindowSizes(PadsOf(node), 4, 0),

@@ -79,12 +79,14 @@ class CaseBudget {
       const std::vector<Setting> values = value.Each();
       if (values.empty()) value.Fail("an empty list gives no case");
       bytes += value.Footprint() / values.size();
-      if (cases_ + (cases *= values.size()) > kMaxCases) {
+      cases *= values.size();
+      if (cases_ + cases > kMaxCases) {
         value.Fail(fmt::format("the config gives more than {} cases", kMaxCases));
       }
     }
     cases_ += cases;
-    if ((bytes_ += cases * bytes) > kMaxCaseBytes) {
+    bytes_ += cases * bytes;
+    if (bytes_ > kMaxCaseBytes) {
       group.Fail(fmt::format("multiplied out, the cases take over {} MB", kMaxCaseBytes >> 20));
     }
   }

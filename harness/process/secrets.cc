@@ -153,12 +153,13 @@ std::string Secrets::Masked(std::string_view text) const {
   for (const auto& [spelling, name] : names_) masked = Replace(masked, spelling, name);
   for (const auto first : {FirstLogin, FirstAssigned}) {
     const std::string whole = std::exchange(masked, "");
-    const char* copied = whole.data();
+    size_t copied = 0;
     for (const std::string_view secret : EvidentSecrets(whole, first)) {
-      masked.append(copied, secret.data()).append(kHidden);
-      copied = secret.data() + secret.size();
+      const size_t start = &secret.front() - whole.data();
+      masked.append(whole, copied, start - copied).append(kHidden);
+      copied = start + secret.size();
     }
-    masked.append(copied, whole.data() + whole.size());
+    masked.append(whole, copied);
   }
   return masked;
 }

@@ -135,7 +135,8 @@ void RequireSmallWhenInlined(onnx::ModelProto& model) {
     }
     const auto called = functions.find({node.domain(), node.op_type(), node.overload()});
     if (called == functions.end()) return;
-    if ((copied_bytes += called->second->ByteSizeLong()) >= kMaxProtoBytes) {
+    copied_bytes += called->second->ByteSizeLong();
+    if (copied_bytes >= kMaxProtoBytes) {
       throw InvalidModel("with its functions inlined, the model is over the limit of 2 GB");
     }
     ++depth;

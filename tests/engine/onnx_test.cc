@@ -249,6 +249,17 @@ TEST_F(Onnx, NamesWhatIsInconsistent) {
               HasSubstr("holds 1 values"));
 }
 
+TEST_F(Onnx, RefusesAWindowThatIsHugeOrOverNothing) {
+  const auto pool = [&](const char* height, const char* stride) {
+    return ErrorOf(Save(fmt::format(
+        "(float[1, 1, {}, 6] x) => (float[1, 1, h, w] y) {{ y = MaxPool<kernel_shape = [2, 2], "
+        "pads = [1, 0, 1, 0], strides = [1, {}]>(x) }}",
+        height, stride)));
+  };
+  EXPECT_THAT(pool("0", "1"), HasSubstr("the image is empty"));
+  EXPECT_THAT(pool("2", "4611686018427387904"), HasSubstr("out of range"));
+}
+
 TEST_F(Onnx, RefusesFunctionsThatMultiplyWithoutEnd) {
   std::string text = "(float[2] x) => (float[2] y) { y = mine.F40(x) }";
   const char* header = R"(<domain: "mine", opset_import: ["" : 18, "mine" : 1]>)";
