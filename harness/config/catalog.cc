@@ -10,6 +10,7 @@
 #include "harness/base/error.h"
 #include "harness/base/text.h"
 #include "harness/host/memory.h"
+#include "harness/process/capture.h"
 #include "harness/process/worker.h"
 #include "harness/records/fields.h"
 #include "harness/records/json.h"
@@ -44,8 +45,10 @@ std::vector<ModelInfo> ReadModelsReply(const json& reply) {
 
 OnnxInfo ReadDescribeReply(const json& reply, const Case& subject) {
   if (reply.at("ok") != true) {
-    if (reply.value("status", "") == "oom") return {subject, 0, "", reply.value("error", "")};
-    throw UsageError(reply.value("error", ""));
+    std::string error = AsText(reply.value("error", ""));
+    if (error.empty()) error = "the worker gave no reason for refusing " + subject.model;
+    if (reply.value("status", "") == "oom") return {subject, 0, "", error};
+    throw UsageError(error);
   }
   OnnxInfo info{subject, reply.value("gflop", 0.0), reply.value("unsupported", ""), ""};
   info.subject.seq.reset();

@@ -104,11 +104,11 @@ bool ReadConsent(const json& reply, Status otherwise) {
   const auto text = [&](const char* key) {
     return Reading([&] { return OptionalField<std::string>(reply, key); });
   };
-  const std::string error = text("error").value_or("no reason given");
+  const std::string error = AsText(text("error").value_or("").substr(0, kMaxReasonBytes));
   if (error == "unsupported") return false;
   const Status named = Named<Status>(text("status").value_or("")).value_or(Status::kPass);
   CaseFailure failure(named == Status::kPass || named == Status::kSkipped ? otherwise : named,
-                      AsText(error.substr(0, kMaxReasonBytes)));
+                      error.empty() ? "no reason given" : error);
   failure.unknown_model = reply.value("unknown_model", json()) == true;
   throw failure;  // NOLINT(misc-throw-by-value-catch-by-reference)
 }

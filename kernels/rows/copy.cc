@@ -1,24 +1,32 @@
 #include "kernels/rows/copy.h"
 
+#include <cstring>
+
 namespace nightbench::kernels {
 namespace {
 
 // Every CPU that we build for has vectors of this size, and wider ones transpose no faster.
-using Four = float __attribute__((vector_size(16), aligned(4), may_alias));
+using Four = float __attribute__((vector_size(16)));
+
+// Rows need not be aligned, and Clang ignores an alias's attribute that says so.
+Four Load(const float* from) {
+  Four four;
+  std::memcpy(&four, from, sizeof four);
+  return four;
+}
+void Store(Four four, float* to) { std::memcpy(to, &four, sizeof four); }
 
 Four ZipLower(Four a, Four b) { return __builtin_shufflevector(a, b, 0, 4, 1, 5); }
 Four ZipUpper(Four a, Four b) { return __builtin_shufflevector(a, b, 2, 6, 3, 7); }
 
 void TransposeSquare(const float* in, int64_t in_stride, Rows<float> out) {
-  const auto column = [&](int i) -> Four {
-    return *reinterpret_cast<const Four*>(in + i * in_stride);
-  };
+  const auto column = [&](int i) { return Load(in + i * in_stride); };
   const Four even[] = {ZipLower(column(0), column(2)), ZipUpper(column(0), column(2))};
   const Four odd[] = {ZipLower(column(1), column(3)), ZipUpper(column(1), column(3))};
 #pragma GCC unroll 2
   for (int64_t half = 0; half < 2; ++half) {
-    *reinterpret_cast<Four*>(out[2 * half]) = ZipLower(even[half], odd[half]);
-    *reinterpret_cast<Four*>(out[2 * half + 1]) = ZipUpper(even[half], odd[half]);
+    Store(ZipLower(even[half], odd[half]), out[2 * half]);
+    Store(ZipUpper(even[half], odd[half]), out[2 * half + 1]);
   }
 }
 
