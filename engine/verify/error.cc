@@ -34,7 +34,8 @@ double WorstError(const NamedTensors& results, const References& references) {
         double squared_reference = 0;
         for (int64_t i = 0; i < count; ++i) {
           const auto value = static_cast<double>(expected[i]);
-          if (std::isinf(value) && actual[i] == value) continue;  // A masked logit, for one.
+          // A masked logit agrees. An overflow to plus infinity never does.
+          if (std::isinf(value) && value < 0 && actual[i] == value) continue;
           squared_error += (actual[i] - value) * (actual[i] - value);
           squared_reference += value * value;
         }

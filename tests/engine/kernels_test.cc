@@ -164,6 +164,7 @@ TEST(RelativeError, IsRmseOverRmsAndFailsWhatIsNotFinite) {
   };
   EXPECT_NEAR(error({3e-20F, 4.5e-20F}, {3e-20F, 4e-20F}), 0.1, 1e-6);
   EXPECT_EQ(error({0, 0}, {0, 0}), 0);
+  EXPECT_NEAR(error({-INFINITY, 1.5F}, {-INFINITY, 1}), 0.5, 1e-6);
   for (const double failed : {error({NAN, 1}, {1, 1}), error({NAN}, {NAN}), error({1}, {0}),
                               error({1}, {1, 1}), error({INFINITY}, {INFINITY})}) {
     EXPECT_EQ(failed, INFINITY);

@@ -26,7 +26,7 @@ def _error(output: NDArray[Any], reference: NDArray[Any]) -> float:
     wrong = scale = 0.0
     # Sample by sample, since a batch of logits in fp64 takes gigabytes.
     for ours, theirs in zip(*np.atleast_1d(output, reference), strict=True):
-        counted = ~(np.isinf(theirs) & (ours == theirs))  # A masked logit agrees.
+        counted = ~((theirs == -math.inf) & (ours == theirs))  # A masked logit agrees.
         wanted = np.where(counted, theirs, 0).astype(np.float64)
         wrong += float(np.square(np.where(counted, ours, 0) - wanted).sum())
         scale += float(np.square(wanted).sum())
