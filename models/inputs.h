@@ -11,7 +11,7 @@ engine::Sizes NominalSizes(const Model& model, std::optional<int64_t> batch,
 // Two samples at the model's small size, or three if that is what `nominal` is.
 engine::Sizes SmallSizes(const Model& model, const engine::Sizes& nominal);
 
-// An awkward size between the two, which differs from both.
+// An awkward size, which differs from both of those.
 engine::Sizes OddSizes(const Model& model, const engine::Sizes& nominal);
 
 engine::Shape ShapeAt(const InputSpec& input, const engine::Sizes& sizes);

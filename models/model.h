@@ -13,7 +13,7 @@ inline constexpr const char* kSeq = "seq";
 struct Extent {
   std::string symbol;
   int64_t nominal;
-  // The least that the model allows or that still tests it. The fp64 check runs at this size.
+  // The fp64 check runs at this size: cheap, yet enough to test the model.
   int64_t small;
   // Allowed sizes differ from `small` by multiples of this.
   int64_t step = 1;

@@ -5,7 +5,7 @@
 #include "engine/graph/inference.h"
 #include "engine/ops/lowering/rowwise.h"
 #include "engine/ops/ops.h"
-#include "kernels/gemm/gemm.h"
+#include "kernels/base/cpu.h"
 
 namespace nightbench::engine {
 namespace {
@@ -59,7 +59,7 @@ std::optional<int64_t> ReachOf(const float* bias, const Layout& layout) {
 int64_t CutQueries(const kernels::AttentionShape& shape, int64_t share, int64_t shares) {
   const double work = std::clamp(static_cast<double>(share) / shares, 0.0, 1.0);
   const auto cut = static_cast<int64_t>(shape.queries * (shape.reach ? std::sqrt(work) : work));
-  return std::min(shape.queries, kernels::RoundUp(cut, kernels::kTileRows));
+  return std::min(shape.queries, kernels::RoundUp(cut, kernels::VectorLanes()));
 }
 
 View WithContiguousRows(Planner& planner, const View& view) {

@@ -53,8 +53,8 @@ std::optional<Packing> PackingOf(const Node& node, size_t slot, const Layout& we
   if (slot != kWeights && slot != kExpandWeights) return std::nullopt;
   if (slot == kWeights && IsDepthwise(node, weights.shape)) return DepthwisePacking(weights, bf16);
   if (const auto side = node.Get<int64_t>(kWinogradSide); side > 0)
-    return WinogradPacking(weights, side, GroupsOf(node), bf16);
-  return ProductPacking(weights.Permuted({2, 3, 1, 0}), slot == kWeights ? GroupsOf(node) : 1,
+    return WinogradPacking(node, weights, side, GroupsOf(node), bf16);
+  return ProductPacking(node, weights.Permuted({2, 3, 1, 0}), slot == kWeights ? GroupsOf(node) : 1,
                         bf16);
 }
 

@@ -33,9 +33,9 @@ double CountFlops(const Inference& inference, const Type& output) {
   return 2.0 * Product(output.shape).value() * inference.Floats(kSource).back().value();
 }
 
-std::optional<Packing> PackingOf(const Node&, size_t slot, const Layout& weights, bool bf16) {
+std::optional<Packing> PackingOf(const Node& node, size_t slot, const Layout& weights, bool bf16) {
   if (slot != kWeights || weights.rank() != 2) return std::nullopt;
-  return ProductPacking(weights, 1, bf16);
+  return ProductPacking(node, weights, 1, bf16);
 }
 
 // One matrix on the right serves every row on the left.

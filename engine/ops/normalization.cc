@@ -166,9 +166,7 @@ Type InferSoftmax(Inference& inference) {
 void SoftmaxRows(const Frame&, Rows<const float> in, Rows<float> out, int64_t rows,
                  int64_t columns) {
   for (int64_t row = 0; row < rows; ++row) {
-    kernels::RunningSoftmax softmax;
-    kernels::AdvanceSoftmaxes({&softmax, 1}, in.From(row), out.From(row), columns);
-    kernels::ScaleRows(out.From(row), std::array{1 / softmax.sum}, out.From(row), columns);
+    kernels::Softmax(in[row], out[row], columns);
   }
 }
 

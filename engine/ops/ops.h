@@ -92,6 +92,9 @@ inline constexpr const char* kInputActivation = "input_activation";  // Only a c
 inline constexpr const char* kExpandActivation = "expand_activation";
 // The side of a Conv's Winograd tiles.
 inline constexpr const char* kWinogradSide = "winograd_side";
+// Set if the weights of a product, or of an expansion, are packed for the methods that save
+// multiplies.
+inline constexpr const char* kScaledWeights = "scaled_weights";
 // How many of the model's groups each of a Conv's groups holds, with zeros between them.
 inline constexpr const char* kMergedGroups = "merged_groups";
 

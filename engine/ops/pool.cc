@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "kernels/image/pool.h"
 
 #include "engine/ops/lowering/image.h"
@@ -96,8 +98,9 @@ Array InterpretPool(const Reference& reference) {
       const int64_t y = rows.InputAt(at[2], tap / columns.kernel);
       const int64_t x = columns.InputAt(at[3], tap % columns.kernel);
       if (rows.Inside(y) && columns.Inside(x)) {
-        max = std::max(max, plane[y * columns.in + x]);
-        sum += plane[y * columns.in + x];
+        const double value = plane[y * columns.in + x];
+        max = std::isnan(value) ? value : std::max(max, value);
+        sum += value;
         ++count;
       } else if (counts_padding && y < rows.in + rows.pad_after &&
                  x < columns.in + columns.pad_after) {

@@ -71,7 +71,7 @@ template <class T>
 void Rank(const Ranking& ranking, std::span<const T> line, int64_t count, int64_t* order) {
   const int64_t size = std::ssize(line);
   if constexpr (std::is_same_v<T, float>) {
-    if (count == 1 && ranking.largest && !ranking.prefers_last) {
+    if (count == 1 && ranking.largest && !ranking.prefers_last && size <= INT32_MAX) {
       *order = kernels::IndexOfMax(line.data(), size, ranking.mirrored);
       return;
     }

@@ -66,6 +66,9 @@ int MergeThinGroups(Graph& graph);
 // Marks the 3x3 convolutions for which Winograd's algorithm pays at these sizes.
 int UseWinograd(Graph& graph, const Sizes& sizes);
 
+// Marks the products that are large enough, at these sizes, for pairing or Strassen to pay.
+int UseScaledWeights(Graph& graph, const Sizes& sizes);
+
 // Two images that are joined and then shuffled in two groups are interleaved in one step.
 int FuseChannelShuffle(Graph& graph);
 
@@ -75,7 +78,7 @@ int FuseMirroredArgMax(Graph& graph);
 // Puts constant weights in the format of our kernels. It comes last: packed weights are opaque.
 int PackWeights(Graph& graph, bool bf16);
 
-// The order in which a compile runs them. UseWinograd and PackWeights follow.
+// The order in which a compile runs them. UseWinograd, UseScaledWeights and PackWeights follow.
 struct ListedPass {
   int (*run)(Graph&);
   bool needs_own_kernels = false;

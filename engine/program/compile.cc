@@ -68,6 +68,10 @@ Program::Program(Graph graph, const Sizes& sizes, const CompileOptions& options)
   if (own_kernels) {
     phase("pack", [&] {
       UseWinograd(graph_, sizes);
+      Sizes slice = sizes;
+      if (sliced_symbol_)
+        slice[*sliced_symbol_] = std::min(sizes.at(*sliced_symbol_), SamplesInSlice(sizes));
+      UseScaledWeights(graph_, slice);
       PackWeights(graph_, options.amp);
     });
   }

@@ -11,6 +11,9 @@ constexpr double kKernelLimit = 5e-6;
 // A bf16 operand is off by up to 4e-3, and a trial rounds at most twice in a row.
 constexpr double kAmpKernelLimit = 2e-2;
 
+// Three threads cut the work unevenly, and 61 leave most shares empty, on any number of cores.
+int ThreadsFor(uint64_t seed) { return seed == 10 ? 61 : seed % 3 == 1 ? 3 : 1; }
+
 }  // namespace
 
 std::vector<TrialResult> RunTrial(const Trial& trial, uint64_t seeds) {
@@ -23,8 +26,7 @@ std::vector<TrialResult> RunTrial(const Trial& trial, uint64_t seeds) {
     size_t index = 0;
     const auto run = [&](Backend backend, const std::string& target) {
       for (const bool amp : {false, true}) {
-        // Three threads cut the work unevenly, whatever the number of cores.
-        const CompileOptions options{backend, amp, seed % 2 == 0, seed % 3 == 0 ? 3 : 1};
+        const CompileOptions options{backend, amp, seed % 2 == 0, ThreadsFor(seed)};
         const double error = RelativeError(
             Program(sketch.graph(), sketch.sizes(), options).Run(sketch.inputs()), exact);
         if (seed == 0) {

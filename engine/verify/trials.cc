@@ -55,14 +55,12 @@ NodeId Linear(Sketch& s) {
   return MaybeActivate(s, MaybeAddInput(s, x));
 }
 
-// Large enough for one or two levels of Strassen, with rows and columns left over.
+// Large enough for Strassen, with rows and columns left over.
 NodeId LargeLinear(Sketch& s) {
-  const int64_t scale = s.Pick(1, 2);
-  const int64_t depth = 256 * scale + 4 * s.Pick(0, 9);
-  const int64_t columns = 256 * scale + s.Pick(0, 70);
+  const int64_t depth = 2 * s.Pick(192, 300);
+  const int64_t columns = s.Pick(384, 450);
   const NodeId weights = s.Weights({depth, columns}, {0, 1 / std::sqrt(static_cast<float>(depth))});
-  const NodeId x =
-      s.Apply(kMatMul, {s.Input({1, 192 * scale * scale + s.Pick(0, 30), depth}), weights});
+  const NodeId x = s.Apply(kMatMul, {s.Input({1, s.Pick(384, 420), depth}), weights});
   return MaybeActivate(s,
                        MaybeAddInput(s, s.Flip() ? s.Apply(kAdd, {x, s.Weights({columns})}) : x));
 }
@@ -140,6 +138,25 @@ NodeId GatedProjection(Sketch& s) {
       {{"axis", int64_t{1}}});
 }
 
+// Each kind of convolution in turn, wide enough to be paired.
+NodeId WideConvolutions(Sketch& s) {
+  const auto width = [&] { return s.Pick(100, 130); };
+  NodeId x = s.Input({s.Pick(1, 2), width(), 1, s.Pick(50, 60)});
+  x = s.Conv(x, width(), {3, 3}, {{"pads", Ints(4, 1)}, {"strides", Ints{1, 2}}});
+  x = s.Conv(s.Apply(kRelu, {s.BatchNorm(s.Apply(kSwish, {x}))}), width());
+  const NodeId wide = MaybeActivate(s, s.Conv(x, s.Pick(200, 400)));
+  const int64_t channels = s.ShapeOf(wide)[1];
+  const NodeId mixed =
+      s.Conv(wide, channels, {1, 3}, {{"group", channels}, {"pads", Ints{0, 1, 0, 1}}});
+  const NodeId gate = s.Apply(kSigmoid, {s.Apply(kGlobalAveragePool, {mixed})});
+  return s.Apply(kAdd, {s.Conv(s.Apply(kMul, {mixed, gate}), s.ShapeOf(x)[1]), x});
+}
+
+NodeId WideWinograd(Sketch& s) {
+  const NodeId image = s.Input({1, s.Pick(96, 104), 4, s.Pick(98, 104)});
+  return s.Conv(image, s.Pick(196, 210), {3, 3}, {{"pads", Ints(4, 1)}});
+}
+
 NodeId ScoreBias(Sketch& s, int64_t heads, int64_t queries, int64_t keys) {
   if (s.Pick(0, 3) == 0) return s.Weights({s.Flip() ? queries : 1, keys});
   // One value for each distance. Those past the reach, if it is short enough, are masked.
@@ -154,12 +171,12 @@ NodeId ScoreBias(Sketch& s, int64_t heads, int64_t queries, int64_t keys) {
 
 NodeId Attention(Sketch& s) {
   // Sometimes with enough keys for several blocks.
-  const bool is_long = s.Pick(0, 7) == 0;
+  const bool is_long = s.Pick(0, 3) == 0;
   const int64_t batch = is_long ? 1 : s.Pick(1, 2);
   const int64_t heads = is_long ? 1 : s.Pick(1, 3);
-  const int64_t queries = is_long ? s.Pick(140, 200) : s.Pick(1, 30);
-  const int64_t keys = is_long ? s.Pick(140, 200) : s.Pick(1, 50);
-  const int64_t depth = is_long ? 500 : s.Pick(1, 35);
+  const int64_t queries = is_long ? s.Pick(310, 350) : s.Pick(1, 40);
+  const int64_t keys = is_long ? s.Pick(321, 350) : s.Pick(1, 50);
+  const int64_t depth = s.Pick(1, 35);
   const auto split = [&](int64_t length, int64_t width, const Ints& axes) {
     return s.Apply(kTranspose, {s.Input({batch, length, heads, width})}, {{"perm", axes}});
   };
@@ -235,6 +252,8 @@ constexpr Trial kTrials[] = {
     {"depthwise_in_whole_tiles", DepthwiseInWholeTiles},
     {"expand_depthwise", ExpandDepthwise},
     {"gated_projection", GatedProjection},
+    {"wide_convolutions", WideConvolutions, true},
+    {"wide_winograd", WideWinograd, true},
     {"attention", Attention},
     {"arithmetic", Arithmetic},
     {"activation", Activation},

@@ -31,7 +31,7 @@ struct AttentionHead {
 int64_t AttentionScratchBytes(const AttentionShape& shape);
 
 // output = softmax(scale * queries * keys + bias) * values, for the given queries. Scores exist
-// only for one tile of queries and one block of keys at a time.
+// only for one panel of queries and one block of keys at a time.
 void Attend(const AttentionShape& shape, const AttentionHead& head, Range queries,
             std::byte* scratch);
 

@@ -36,6 +36,15 @@ int64_t CacheBytes() {
   return reported > 0 ? reported : kUnreported;
 }
 
+// Measured on Zen 3. Intel's AVX-512 cores and Arm's add on the units that multiply.
+bool HasSpareAdders() {
+#if HWY_ARCH_X86
+  return __builtin_cpu_is("amdfam19h") && HWY_DYNAMIC_DISPATCH(TargetBit)() == HWY_AVX2;
+#else
+  return false;
+#endif
+}
+
 std::string HighwayVersion() {
   return std::to_string(HWY_MAJOR) + "." + std::to_string(HWY_MINOR) + "." +
          std::to_string(HWY_PATCH);

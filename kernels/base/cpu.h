@@ -15,6 +15,9 @@ int64_t VectorLanes();
 // The size of one core's second-level cache, from which all blocking is derived.
 int64_t CacheBytes();
 
+// Whether vector additions run beside a full load of FMAs, at no cost to them.
+bool HasSpareAdders();
+
 std::string HighwayVersion();
 
 // Every instruction set that is both compiled in and supported by this CPU, best first.

@@ -89,7 +89,9 @@ HWY_INLINE Floats Clamp(Floats x, Floats low, Floats high) { return AtMost(AtLea
 HWY_INLINE Floats RoundToBf16(Floats x) {
   const Bits bits = ToBits(x);
   const Bits odd = hn::And(hn::ShiftRight<16>(bits), hn::Set(BitsTag(), 1));
-  return FromBits(HighHalves(hn::Add(hn::Add(bits, odd), hn::Set(BitsTag(), 0x7FFF))));
+  const Bits rounded = hn::Add(hn::Add(bits, odd), hn::Set(BitsTag(), 0x7FFF));
+  // The carry could turn a NaN into a number.
+  return FromBits(HighHalves(hn::Or(rounded, ToBits(hn::VecFromMask(FloatTag(), hn::IsNaN(x))))));
 }
 
 // exp(sign * x) = 2^rest * power_of_two, with rest in [-0.5, 0.5].
@@ -109,28 +111,67 @@ HWY_INLINE ReducedExp ReduceExp(Floats x) {
           FromBits(hn::ShiftLeft<23>(ToBits(shifted)))};
 }
 
-// For x within [-88, 88.8]. The relative error is under 3e-7 + 2e-8 * |x|.
-HWY_INLINE Floats ExpInRange(Floats x) {
-  const auto [rest, power_of_two] = ReduceExp<1>(x);
+// In place, for values within [-88, 88.8]. The relative error is under 3e-7 + 2e-8 * |x|, or
+// 8e-8 * |x| without FMA. Several go step by step together, so that none waits for its own last
+// step.
+template <size_t kCount>
+HWY_INLINE void ExpsInRange(Floats (&values)[kCount]) {
+  ReducedExp reduced[kCount];
+#pragma GCC unroll 8
+  for (size_t i = 0; i < kCount; ++i) {
+    reduced[i] = ReduceExp<1>(values[i]);
+    values[i] = Splat(1.32647272e-3F);
+  }
   // A minimax fit of 2^rest.
-  Floats sum = hn::MulAdd(Splat(1.32647272e-3F), rest, Splat(9.67151281e-3F));
-  sum = hn::MulAdd(sum, rest, Splat(5.55073374e-2F));
-  sum = hn::MulAdd(sum, rest, Splat(2.40222421e-1F));
-  sum = hn::MulAdd(sum, rest, Splat(6.93146978e-1F));
-  return hn::Mul(hn::MulAdd(sum, rest, Splat(1)), power_of_two);
+  constexpr float kTerms[] = {9.67151281e-3F, 5.55073374e-2F, 2.40222421e-1F, 6.93146978e-1F, 1};
+#pragma GCC unroll 5
+  for (const float term : kTerms) {
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kCount; ++i)
+      values[i] = hn::MulAdd(values[i], reduced[i].rest, Splat(term));
+  }
+#pragma GCC unroll 8
+  for (size_t i = 0; i < kCount; ++i) values[i] = hn::Mul(values[i], reduced[i].power_of_two);
+}
+
+HWY_INLINE Floats ExpInRange(Floats x) {
+  Floats values[] = {x};
+  ExpsInRange(values);
+  return values[0];
 }
 
 // exp(x) for x <= 0, minus infinity included.
 HWY_INLINE Floats ExpOfNegative(Floats x) { return ExpInRange(AtLeast(x, Splat(-88))); }
 
-// 1 / (1 + exp(-x)), for any x. The relative error is under 8e-7 + 2e-8 * |x|, down to 1e-36.
-HWY_INLINE Floats Logistic(Floats x) {
-  const auto [rest, power_of_two] = ReduceExp<-1>(Clamp(x, Splat(-88.8F), Splat(88)));
+// Multiplies each of `values` by 1 / (1 + exp(-x)), for any x. The relative error is 5e-7 more than
+// exp's, down to 1e-36.
+template <size_t kCount>
+HWY_INLINE void TimesLogistics(const Floats (&x)[kCount], Floats (&values)[kCount]) {
+  ReducedExp reduced[kCount];
+#pragma GCC unroll 8
+  for (size_t i = 0; i < kCount; ++i)
+    reduced[i] = ReduceExp<-1>(Clamp(x[i], Splat(-88.8F), Splat(88)));
   // 2^rest is above / below, a minimax fit that shares its division with the function's own.
-  const Floats even = hn::MulAdd(rest, rest, Splat(25.0391075F));
-  const Floats above = hn::MulAdd(rest, Splat(8.67783913F), even);
-  const Floats below = hn::NegMulAdd(rest, Splat(8.67783913F), even);
-  return hn::Div(below, hn::MulAdd(above, power_of_two, below));
+  Floats above[kCount];
+  Floats below[kCount];
+#pragma GCC unroll 8
+  for (size_t i = 0; i < kCount; ++i) {
+    const Floats rest = reduced[i].rest;
+    const Floats even = hn::MulAdd(rest, rest, Splat(25.0391075F));
+    above[i] = hn::MulAdd(rest, Splat(8.67783913F), even);
+    below[i] = hn::NegMulAdd(rest, Splat(8.67783913F), even);
+  }
+#pragma GCC unroll 8
+  for (size_t i = 0; i < kCount; ++i)
+    above[i] = hn::MulAdd(above[i], reduced[i].power_of_two, below[i]);
+#pragma GCC unroll 8
+  for (size_t i = 0; i < kCount; ++i) values[i] = hn::Mul(values[i], hn::Div(below[i], above[i]));
+}
+
+HWY_INLINE Floats Logistic(Floats x) {
+  Floats values[] = {Splat(1)};
+  TimesLogistics({x}, values);
+  return values[0];
 }
 
 }  // namespace nightbench::kernels::HWY_NAMESPACE

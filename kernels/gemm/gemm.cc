@@ -50,10 +50,7 @@ HWY_NOINLINE void FinishRaggedTile(const Strip& strip, const float* sums, int64_
 
 template <int kRows, int kVectors, bool kBf16>
 HWY_INLINE void MultiplyTile(const Strip& strip, const float* panel, int64_t column) {
-  const float* ahead = strip.c.data + column;
-#pragma GCC unroll 6
-  for (int row = 0; row < kRows; ++row, ahead = Opaque(ahead + strip.c.stride))
-    hwy::Prefetch(ahead);
+  PrefetchRows<kRows>({strip.c.data + column, strip.c.stride});
   const std::byte* upcoming = strip.upcoming + (panel - strip.b) * sizeof(float);
   Tile<kRows, kVectors, kBf16> tile(strip.a, panel);
   tile.Accumulate(strip.depth - 1, [&, step = strip.upcoming_step] {
@@ -105,7 +102,7 @@ constexpr void (*kStripOfHeight[kTileRows])(const Strip&) = {
 // The strips share the fetching of the next block. A lone strip is itself as fast as memory.
 HWY_INLINE int64_t UpcomingStep(const PackedLayout& layout, int64_t rows) {
   const int64_t round_bytes = kUnroll * kPanelColumns * layout.element_bytes();
-  return rows <= kTileRows ? 0 : std::min<int64_t>(64, CeilDiv(round_bytes * kTileRows, rows));
+  return rows <= kTileRows ? 0 : std::min(kLineBytes, CeilDiv(round_bytes * kTileRows, rows));
 }
 
 // All rows times the block of b that starts at row `k` and covers `columns`.

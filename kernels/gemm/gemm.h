@@ -2,6 +2,7 @@
 
 #include "kernels/base/types.h"
 #include "kernels/gemm/pack.h"
+#include "kernels/rows/elementwise.h"
 
 namespace nightbench::kernels {
 
@@ -22,6 +23,10 @@ struct Product {
   Rows<const float> addend{};   // Indexed as b's columns are. May be c itself.
   int64_t addend_columns = 0;   // Columns from here on have no addend.
   Activation activation{};
+
+  // For a prepared product alone.
+  Affine a_affine{};         // Is applied to a as it is read.
+  bool b_is_cached = false;  // As when the call before used it.
 
   // The same product, over some of its rows and columns.
   Product Part(Range some_rows, Range some_columns) const {

@@ -16,6 +16,7 @@ namespace nightbench::kernels::HWY_NAMESPACE {
 
 constexpr int64_t kPanelColumns = 2 * kLanes;
 constexpr int64_t kUnroll = 4;
+constexpr int64_t kLineBytes = 64;
 constexpr int kToSecondLevel = 2;  // For __builtin_prefetch.
 
 // The floats' worth of memory that one row of a panel takes.
@@ -31,6 +32,18 @@ HWY_INLINE void ReadPanelRow(const float* row, Floats (&halves)[2]) {
   } else {
     halves[0] = Read(row);
     halves[1] = Read(row + kLanes);
+  }
+}
+
+// In bf16 the values are rounded already.
+template <bool kBf16>
+HWY_INLINE void WritePanelRow(const Floats (&halves)[2], float* row) {
+  if constexpr (kBf16) {
+    const Bits low = hn::ShiftRight<16>(ToBits(halves[0]));
+    Write(FromBits(hn::Or(low, HighHalves(ToBits(halves[1])))), row);
+  } else {
+    Write(halves[0], row);
+    Write(halves[1], row + kLanes);
   }
 }
 
@@ -58,20 +71,16 @@ class LeftRows {
   int64_t stride_;
 };
 
-// A tile of the result, in registers, and how far its product has come. 6 rows by 2 vectors fill
-// AVX2's registers.
-template <int kRows, int kVectors, bool kBf16 = false>
-struct Tile {
-  // Takes the first step. Starting from zeros instead would hold up the stores of the tile before,
-  // by 16 cycles on Zen 3.
-  HWY_INLINE Tile(Rows<const float> left, const float* right) : a(left), panel(right) {
-    Floats weights[2];
-    ReadPanelRow<kBf16>(panel, weights);
-    ForEach([&](Floats& sum, int row, int column)
-                HWY_ATTR { sum = hn::Mul(a.At(row, 0), weights[column / kLanes]); });
-    Advance(1);
-  }
+template <int kRows>
+HWY_INLINE void PrefetchRows(Rows<const float> rows) {
+#pragma GCC unroll 6
+  for (int row = 0; row < kRows; ++row, rows.data = Opaque(rows.data + rows.stride))
+    hwy::Prefetch(rows.data);
+}
 
+// A tile of the result, in registers. 6 rows by 2 vectors fill AVX2's.
+template <int kRows, int kVectors>
+struct TileSums {
   // Calls action(sum, row, column) on each vector, unrolled.
   template <class Action>
   HWY_INLINE void ForEach(const Action& action) {
@@ -82,10 +91,26 @@ struct Tile {
     }
   }
 
+  Floats sums[kRows][kVectors];
+};
+
+// A tile whose operands are read in place, and how far its product has come.
+template <int kRows, int kVectors, bool kBf16 = false>
+struct Tile : TileSums<kRows, kVectors> {
+  // Takes the first step. Starting from zeros instead would hold up the stores of the tile before,
+  // by 16 cycles on Zen 3.
+  HWY_INLINE Tile(Rows<const float> left, const float* right) : a(left), panel(right) {
+    Floats weights[2];
+    ReadPanelRow<kBf16>(panel, weights);
+    this->ForEach([&](Floats& sum, int row, int column)
+                      HWY_ATTR { sum = hn::Mul(a.At(row, 0), weights[column / kLanes]); });
+    Advance(1);
+  }
+
   // Calls action(sum, address) on each vector, with its place in a matrix.
   template <class T, class Action>
   HWY_INLINE void ForEachIn(Rows<T> matrix, const Action& action) {
-    ForEach([&](Floats& sum, int row, int column) HWY_ATTR {
+    this->ForEach([&](Floats& sum, int row, int column) HWY_ATTR {
       if (row > 0 && column == 0) matrix.data = Opaque(matrix.data + matrix.stride);
       action(sum, matrix.data + column);
     });
@@ -95,8 +120,8 @@ struct Tile {
   HWY_INLINE void Step(int64_t k) {
     Floats weights[2];
     ReadPanelRow<kBf16>(panel + k * kPanelRowSize<kBf16>, weights);
-    ForEach([&](Floats& sum, int row, int column)
-                HWY_ATTR { AddProduct(a.At(row, k), weights[column / kLanes], sum); });
+    this->ForEach([&](Floats& sum, int row, int column)
+                      HWY_ATTR { AddProduct(a.At(row, k), weights[column / kLanes], sum); });
   }
 
   HWY_INLINE void Advance(int64_t steps) {
@@ -108,7 +133,7 @@ struct Tile {
   // prefetch for nothing.
   template <class Meanwhile>
   HWY_INLINE void Accumulate(int64_t steps, const Meanwhile& meanwhile) {
-    for (int64_t rounds = steps >> 2; rounds > 0; --rounds) {
+    for (uint64_t rounds = static_cast<uint64_t>(steps) / kUnroll; rounds > 0; --rounds) {
       meanwhile();
 #pragma GCC unroll 4
       for (int k = 0; k < kUnroll; ++k) Step(k);
@@ -123,7 +148,6 @@ struct Tile {
 
   LeftRows a;
   const float* panel;
-  Floats sums[kRows][kVectors];
 };
 
 }  // namespace nightbench::kernels::HWY_NAMESPACE

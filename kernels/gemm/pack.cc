@@ -28,17 +28,14 @@ void PackPanel(Strided<const float> from, int64_t depth, int64_t columns, bool b
       source = {band, kPanelColumns};
     }
     for (int64_t row = 0; row < rows; ++row) {
-      const Floats left = Read(source[row]);
-      const Floats right = Read(source[row] + kLanes);
+      Floats halves[2];
+      ReadPanelRow<false>(source[row], halves);
       if (bf16) {
-        const Bits low = hn::ShiftRight<16>(ToBits(RoundToBf16(left)));
-        Write(FromBits(hn::Or(low, ToBits(RoundToBf16(right)))), to);
-        to += kLanes;
+        WritePanelRow<true>({RoundToBf16(halves[0]), RoundToBf16(halves[1])}, to);
       } else {
-        Write(left, to);
-        Write(right, to + kLanes);
-        to += kPanelColumns;
+        WritePanelRow<false>(halves, to);
       }
+      to += bf16 ? kLanes : kPanelColumns;
     }
   }
 }
@@ -51,16 +48,15 @@ namespace nightbench::kernels {
 
 HWY_EXPORT(PackPanel);
 
-PackedLayout::PackedLayout(int64_t depth, int64_t columns, bool bf16)
+PackedLayout::PackedLayout(int64_t depth, int64_t columns, bool bf16, bool is_scaled)
     : depth_(depth),
       columns_(columns),
       bf16_(bf16),
+      is_scaled_(is_scaled),
       panel_columns_(2 * VectorLanes()),
-      padded_columns_(RoundUp(columns, panel_columns_)) {
-  // One tile's rows of the left operand then take under half of a 32 KB first-level cache.
-  constexpr int64_t kMaxBlockDepth = 512;
-  block_depth_ = depth <= kMaxBlockDepth ? depth : CeilDiv(depth, CeilDiv(depth, kMaxBlockDepth));
-}
+      padded_columns_(RoundUp(columns, panel_columns_)),
+      blocks_(CeilDiv(depth, kMaxBlockDepth)),
+      block_depth_(blocks_ <= 1 ? depth : RoundUp(CeilDiv(depth, blocks_), 16)) {}
 
 void PackMatrix(const PackedLayout& layout, Strided<const float> matrix, std::byte* packed) {
   for (int64_t column = 0; column < layout.columns(); column += layout.panel_columns()) {

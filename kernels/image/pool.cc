@@ -20,17 +20,21 @@ template <Pooling kPooling, int kVectors>
 HWY_INLINE void PoolVectors(const Taps& taps, int64_t channel, Floats (&pooled)[kVectors]) {
   constexpr bool kMax = kPooling == Pooling::kMax;
   for (Floats& value : pooled) value = Splat(kMax ? -kInfinity : 0);
+  Floats nans[kVectors];  // Max would drop them.
+  for (Floats& value : nans) value = Splat(0);
   for (int64_t y = 0; y < taps.height; ++y) {
     for (int64_t x = 0; x < taps.width; ++x) {
 #pragma GCC unroll 4
       for (int i = 0; i < kVectors; ++i) {
         const Floats value = Read(taps.image.At(y, x) + channel + i * kLanes);
         pooled[i] = kMax ? hn::Max(pooled[i], value) : hn::Add(pooled[i], value);
+        if (kMax) nans[i] = hn::Or(nans[i], hn::VecFromMask(FloatTag(), hn::IsNaN(value)));
       }
     }
   }
-  if (kMax) return;
-  for (Floats& value : pooled) value = hn::Mul(value, Splat(taps.weight));
+#pragma GCC unroll 4
+  for (int i = 0; i < kVectors; ++i)
+    pooled[i] = kMax ? hn::Or(pooled[i], nans[i]) : hn::Mul(pooled[i], Splat(taps.weight));
 }
 
 template <Pooling kPooling>

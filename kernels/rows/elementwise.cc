@@ -23,6 +23,30 @@ HWY_NOINLINE void MapRows(Rows<const float> in, Rows<float> out, int64_t rows, i
   }
 }
 
+// It takes a tenth of some models' time, so three vectors go through it together.
+HWY_NOINLINE HWY_FLATTEN void SwishRows(Rows<const float> in, Rows<float> out, int64_t rows,
+                                        int64_t columns) {
+  if (in.stride == columns && out.stride == columns) columns *= std::exchange(rows, 1);
+  // What is left of a row is nothing, or at least a vector.
+  const int64_t together =
+      (columns - (columns % kLanes > 0 ? kLanes : 0)) / (3 * kLanes) * 3 * kLanes;
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* from = in[row];
+    float* to = out[row];
+    for (int64_t at = 0; at < together; at += 3 * kLanes) {
+      Floats x[] = {Read(from + at), Read(from + at + kLanes), Read(from + at + 2 * kLanes)};
+      TimesLogistics(x, x);
+#pragma GCC unroll 3
+      for (int i = 0; i < 3; ++i) Write(x[i], to + at + i * kLanes);
+    }
+    if (together == columns) continue;
+    FillRow(to + together, columns - together, [&](int64_t at) HWY_ATTR {
+      const Floats x = Read(from + together + at);
+      return hn::Mul(x, Logistic(x));
+    });
+  }
+}
+
 template <bool kScale, bool kShift, bool kRound>
 HWY_NOINLINE void AffineRows(Affine affine, Rows<const float> in, Rows<float> out, int64_t rows,
                              int64_t columns) {
@@ -119,7 +143,8 @@ void Activate(const Activation& activation, Rows<const float> in, Rows<float> ou
       map([](Floats x) HWY_ATTR { return Logistic(x); });
       break;
     case Activation::Function::kSwish:
-      map([](Floats x) HWY_ATTR { return hn::Mul(x, Logistic(x)); });
+      SwishRows(in, out, rows, columns);
+      in = out;
       break;
     case Activation::Function::kTanh:
       map([](Floats x) HWY_ATTR { return Tanh(x); });

@@ -16,6 +16,11 @@ struct Affine {
   float low = -kInfinity;
   float high = kInfinity;
   bool round_to_bf16 = false;
+
+  Affine From(int64_t column) const {
+    return {scale ? scale + column : nullptr, shift ? shift + column : nullptr, low, high,
+            round_to_bf16};
+  }
 };
 
 void ApplyAffine(const Affine& affine, Rows<const float> in, Rows<float> out, int64_t rows,

@@ -139,21 +139,12 @@ HWY_INLINE Floats ExpOfRow(const float* in, Floats max, float* out, int64_t coun
   return hn::Add(sum, FirstLanes(exp, count - at, Splat(0)));
 }
 
-// Each pass goes over all the rows, so that no row waits for its own reduction.
-void AdvanceSoftmaxes(std::span<RunningSoftmax> rows, Rows<const float> in, Rows<float> out,
-                      int64_t count) {
+void Softmax(const float* in, float* out, int64_t count) {
   const auto larger = [](Floats a, Floats b) HWY_ATTR { return hn::Max(a, b); };
-  for (int64_t row = 0; RunningSoftmax& softmax : rows) {
-    softmax.factor = softmax.max;
-    softmax.max =
-        hn::ReduceMax(FloatTag(), FoldRow(in[row++], count, Splat(softmax.max), larger, larger));
-  }
-  for (int64_t row = 0; RunningSoftmax& softmax : rows) {
-    const Floats sum = ExpOfRow(in[row], Splat(softmax.max), out[row], count);
-    softmax.factor = hn::GetLane(ExpOfNegative(Splat(softmax.factor - softmax.max)));
-    softmax.sum = softmax.sum * softmax.factor + hn::ReduceSum(FloatTag(), sum);
-    ++row;
-  }
+  const Floats lowest = Splat(std::numeric_limits<float>::lowest());
+  const Floats max = hn::MaxOfLanes(FloatTag(), FoldRow(in, count, lowest, larger, larger));
+  const float sum = hn::ReduceSum(FloatTag(), ExpOfRow(in, max, out, count));
+  HWY_NAMESPACE::ScaleRows({out, 0}, std::array{1 / sum}, {out, 0}, count);
 }
 
 }  // namespace nightbench::kernels::HWY_NAMESPACE
@@ -168,7 +159,7 @@ HWY_EXPORT(IndexOfMax);
 HWY_EXPORT(RmsNorm);
 HWY_EXPORT(LayerNorm);
 HWY_EXPORT(SumOfRow);
-HWY_EXPORT(AdvanceSoftmaxes);
+HWY_EXPORT(Softmax);
 HWY_EXPORT(ScaleRows);
 
 void MeanOfColumns(Rows<const float> in, int64_t rows, int64_t columns, float* out) {
@@ -198,9 +189,8 @@ float SumOfRow(const float* row, int64_t count) {
   return HWY_DYNAMIC_DISPATCH(SumOfRow)(row, count);
 }
 
-void AdvanceSoftmaxes(std::span<RunningSoftmax> rows, Rows<const float> in, Rows<float> out,
-                      int64_t count) {
-  HWY_DYNAMIC_DISPATCH(AdvanceSoftmaxes)(rows, in, out, count);
+void Softmax(const float* in, float* out, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(Softmax)(in, out, count);
 }
 
 void ScaleRows(Rows<const float> in, std::span<const float> factors, Rows<float> out,

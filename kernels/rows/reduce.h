@@ -27,16 +27,7 @@ void LayerNorm(Rows<const float> in, const float* scale, const float* shift, flo
 
 float SumOfRow(const float* row, int64_t count);
 
-// The softmax of a row that is seen in pieces.
-struct RunningSoftmax {
-  float max = std::numeric_limits<float>::lowest();
-  float sum = 0;
-  float factor = 1;  // Brings the results of earlier pieces to the latest max.
-};
-
-// Writes exp(in - max) for a piece of each row, where max covers this piece and all before it.
-void AdvanceSoftmaxes(std::span<RunningSoftmax> rows, Rows<const float> in, Rows<float> out,
-                      int64_t count);
+void Softmax(const float* in, float* out, int64_t count);
 
 // Each row times its factor.
 void ScaleRows(Rows<const float> in, std::span<const float> factors, Rows<float> out,

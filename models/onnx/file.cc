@@ -31,8 +31,21 @@ int OpsetOf(const onnx::ModelProto& model) {
   return newest;
 }
 
+// ONNX's inference sizes a list by this attribute, unchecked.
+void CheckOutputCounts(const onnx::GraphProto& graph) {
+  for (const onnx::NodeProto& node : graph.node()) {
+    for (const onnx::AttributeProto& attribute : node.attribute()) {
+      if (attribute.has_g()) CheckOutputCounts(attribute.g());
+      if (attribute.name() != "num_outputs" || attribute.i() <= node.output_size()) continue;
+      throw InvalidModel(fmt::format("a {} claims {} outputs, and has {}", node.op_type(),
+                                     attribute.i(), node.output_size()));
+    }
+  }
+}
+
 // Only element types are taken from ONNX's inference. The shapes that files record are often stale.
 void InferTypes(onnx::ModelProto& model) {
+  CheckOutputCounts(model.graph());
   model.mutable_graph()->clear_value_info();
   for (onnx::ValueInfoProto& output : *model.mutable_graph()->mutable_output()) {
     if (output.type().has_tensor_type())

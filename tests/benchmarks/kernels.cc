@@ -5,7 +5,8 @@
 #include <random>
 
 #include "kernels/attention/attention.h"
-#include "kernels/gemm/strassen.h"
+#include "kernels/gemm/method.h"
+#include "kernels/gemm/scale.h"
 
 namespace nightbench::kernels {
 namespace {
@@ -35,25 +36,27 @@ void MatrixProduct(benchmark::State& state) {
   const int64_t rows = state.range(0);
   const int64_t columns = state.range(1);
   const int64_t depth = state.range(2);
-  const auto levels = static_cast<int>(state.range(3));
+  const bool strassen = state.range(3) != 0;
+  const bool pairs = state.range(4) != 0;
+  const Method method{pairs || strassen, pairs, strassen};
   // The engine pads such rows by a cache line too.
   const int64_t a_stride = depth + 16;
   const int64_t c_stride = columns + 16;
-  const PackedLayout layout(depth, columns, false);
+  const PackedLayout layout(depth, columns, false, method.prepares);
   Memory a(rows * a_stride);
   Memory b(layout.bytes() / 4);
   Memory c(rows * c_stride);
-  Memory scratch(StrassenScratchBytes() / 4);
+  Memory scratch(method.ScratchBytes() / 4);
+  ScaleMatrix(layout, b.bytes());
   const Product product{{a.floats(), a_stride}, b.bytes(), {c.floats(), c_stride}, rows,
                         {0, columns},           depth};
-  for (auto _ : state) {
-    levels > 0 ? Strassen(layout, product, levels, scratch.bytes()) : Gemm(layout, product);
-  }
+  for (auto _ : state) method.Multiply(layout, product, scratch.bytes());
   ReportRate(state, 2.0 * rows * columns * depth);
 }
 BENCHMARK(MatrixProduct)
-    ->ArgNames({"rows", "columns", "depth", "strassen"})
-    ->ArgsProduct({{196, 512, 1024}, {128, 256, 512, 2048}, {64, 128, 256, 512, 2048}, {0, 1, 2}});
+    ->ArgNames({"rows", "columns", "depth", "strassen", "pairs"})
+    ->ArgsProduct(
+        {{49, 196, 1024}, {128, 256, 512, 2048}, {64, 128, 256, 512, 2048}, {0, 1}, {0, 1}});
 
 void Attention(benchmark::State& state) {
   const int64_t length = state.range(0);

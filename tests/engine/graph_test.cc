@@ -197,5 +197,22 @@ TEST(Gather, ChecksEveryIndexOnEveryCall) {
   }
 }
 
+TEST(Slicing, LeavesWholeABatchThatIsShiftedOrGatheredByRow) {
+  const auto picks = [](Sketch& s) { return s.Input(SeededIndexes("picks", {4, 3}, 3)); };
+  const std::function<NodeId(Sketch&)> mixers[] = {
+      [](Sketch& s) { return s.Apply(kPad, {s.Input({4, 3}), s.Integers({-1, 0, 1, 0})}); },
+      [&](Sketch& s) { return s.Apply(kGatherElements, {s.Input({4, 3}), picks(s)}); },
+      [&](Sketch& s) {
+        return s.Apply(kGatherElements, {s.Weights({9, 3}), picks(s)}, {{"axis", int64_t{1}}});
+      },
+  };
+  for (const auto& mix : mixers) {
+    Sketch sketch(1);
+    sketch.Output(mix(sketch));
+    EXPECT_FALSE(SamplesAreIndependent(sketch.graph()));
+    EXPECT_EQ(sketch.ErrorOf(sketch.graph(), {.dynamic = true, .threads = 2}), 0);
+  }
+}
+
 }  // namespace
 }  // namespace nightbench::engine

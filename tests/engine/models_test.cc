@@ -115,20 +115,17 @@ TEST_P(Builtin, SeededWeightsKeepTheScaleAndTheInputMatters) {
 INSTANTIATE_TEST_SUITE_P(Models, Builtin, ::testing::ValuesIn(kFacts),
                          ::testing::PrintToStringParamName());
 
-nlohmann::json Load(const nlohmann::json& wanted) {
-  return {{"op", "load"}, {"protocol", 1}, {"case", wanted}};
-}
-
 class Checked : public ::testing::TestWithParam<std::string> {};
 
 TEST_P(Checked, InAmpWithDynamicShapes) {
-  const std::vector<nlohmann::json> replies = testing::AskWorker({Load({{"model", GetParam()},
-                                                                        {"precision", "amp"},
-                                                                        {"shape", "dynamic"},
-                                                                        {"batch", 1},
-                                                                        {"seq", 128}}),
-                                                                  {{"op", "check"}}});
-  EXPECT_EQ(replies[1].value("passed", false), true) << replies[0] << replies[1];
+  const std::vector<nlohmann::json> replies =
+      testing::AskWorker({testing::Load({{"model", GetParam()},
+                                         {"precision", "amp"},
+                                         {"shape", "dynamic"},
+                                         {"batch", 1},
+                                         {"seq", 128}}),
+                          {{"op", "check"}}});
+  EXPECT_EQ(replies.at(1).value("passed", false), true) << replies[0] << replies[1];
   EXPECT_EQ(replies[1]["sizes_run"].size(), 3);
 }
 
@@ -146,8 +143,9 @@ TEST(Builtins, RefuseSizesThatTheyCannotTake) {
   }
   EXPECT_THAT([] { RequireAllowed(*FindBuiltin("Super_SloMo"), {{"height", 64}, {"width", 70}}); },
               FailsWith("Super_SloMo needs a width that is a multiple of 32, not 70"));
-  EXPECT_EQ(testing::AskWorker({Load({{"model", "Reformer"}, {"seq", 200}})})[0]["status"],
-            "model_fail_to_load");
+  EXPECT_EQ(
+      testing::AskWorker({testing::Load({{"model", "Reformer"}, {"seq", 200}})}).at(0)["status"],
+      "model_fail_to_load");
 }
 
 TEST(Reformer, AllOfItsAttentionIsFused) {
@@ -178,50 +176,6 @@ TEST(Reformer, AWrongBucketIsNoNearTieAndChangesTheOutput) {
   EXPECT_GT(ExtractShortfall(outputs, inputs), 1);
   EXPECT_GT(RelativeError(outputs, free), kFp32Limit);
 }
-
-TEST(Slicing, LeavesWholeABatchThatIsShiftedOrGatheredByRow) {
-  const auto picks = [](Sketch& s) { return s.Input(SeededIndexes("picks", {4, 3}, 3)); };
-  const std::function<NodeId(Sketch&)> mixers[] = {
-      [](Sketch& s) { return s.Apply(kPad, {s.Input({4, 3}), s.Integers({-1, 0, 1, 0})}); },
-      [&](Sketch& s) { return s.Apply(kGatherElements, {s.Input({4, 3}), picks(s)}); },
-      [&](Sketch& s) {
-        return s.Apply(kGatherElements, {s.Weights({9, 3}), picks(s)}, {{"axis", int64_t{1}}});
-      },
-  };
-  for (const auto& mix : mixers) {
-    Sketch sketch(1);
-    sketch.Output(mix(sketch));
-    EXPECT_FALSE(SamplesAreIndependent(sketch.graph()));
-    EXPECT_EQ(sketch.ErrorOf(sketch.graph(), {.dynamic = true, .threads = 2}), 0);
-  }
-}
-
-NodeId Shuffle(Sketch& s, int64_t groups) {
-  const NodeId pair =
-      s.Apply(kConcat, {s.Input({2, 6, 3, 5}), s.Input({2, 6, 3, 5})}, {{"axis", int64_t{1}}});
-  const NodeId split = s.Apply(kReshape, {pair, s.Integers({0, groups, -1, 3, 5})});
-  return s.Apply(kReshape, {s.Apply(kTranspose, {split}, {{"perm", Ints{0, 2, 1, 3, 4}}}),
-                            s.Integers({0, 12, 3, 5})});
-}
-
-NodeId LargestOfPair(Sketch& s, const Op& second, int64_t axis) {
-  const NodeId x = s.Input({2, 4, 9});
-  return s.Apply(kArgMax, {s.Apply(kConcat, {x, s.Apply(second, {x})}, {{"axis", int64_t{2}}})},
-                 {{"axis", axis}});
-}
-
-const PassCase kCases[] = {
-    {"ShuffleOfTwoGroups", FuseChannelShuffle, &kConcat, [](Sketch& s) { return Shuffle(s, 2); }},
-    {"ShuffleOfThreeGroups", FuseChannelShuffle, nullptr, [](Sketch& s) { return Shuffle(s, 3); }},
-    {"Mirrored", FuseMirroredArgMax, &kNeg, [](Sketch& s) { return LargestOfPair(s, kNeg, -1); }},
-    {"MirroredAlongAnotherAxis", FuseMirroredArgMax, nullptr,
-     [](Sketch& s) { return LargestOfPair(s, kNeg, 1); }},
-    {"NotMirrored", FuseMirroredArgMax, nullptr,
-     [](Sketch& s) { return LargestOfPair(s, kAbs, 2); }},
-};
-
-INSTANTIATE_TEST_SUITE_P(Concats, Pass, ::testing::ValuesIn(kCases),
-                         ::testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace nightbench::engine

@@ -183,6 +183,33 @@ const PassCase kCases[] = {
 INSTANTIATE_TEST_SUITE_P(Fusions, Pass, ::testing::ValuesIn(kCases),
                          ::testing::PrintToStringParamName());
 
+NodeId Shuffle(Sketch& s, int64_t groups) {
+  const NodeId pair =
+      s.Apply(kConcat, {s.Input({2, 6, 3, 5}), s.Input({2, 6, 3, 5})}, {{"axis", int64_t{1}}});
+  const NodeId split = s.Apply(kReshape, {pair, s.Integers({0, groups, -1, 3, 5})});
+  return s.Apply(kReshape, {s.Apply(kTranspose, {split}, {{"perm", Ints{0, 2, 1, 3, 4}}}),
+                            s.Integers({0, 12, 3, 5})});
+}
+
+NodeId LargestOfPair(Sketch& s, const Op& second, int64_t axis) {
+  const NodeId x = s.Input({2, 4, 9});
+  return s.Apply(kArgMax, {s.Apply(kConcat, {x, s.Apply(second, {x})}, {{"axis", int64_t{2}}})},
+                 {{"axis", axis}});
+}
+
+const PassCase kConcatCases[] = {
+    {"ShuffleOfTwoGroups", FuseChannelShuffle, &kConcat, [](Sketch& s) { return Shuffle(s, 2); }},
+    {"ShuffleOfThreeGroups", FuseChannelShuffle, nullptr, [](Sketch& s) { return Shuffle(s, 3); }},
+    {"Mirrored", FuseMirroredArgMax, &kNeg, [](Sketch& s) { return LargestOfPair(s, kNeg, -1); }},
+    {"MirroredAlongAnotherAxis", FuseMirroredArgMax, nullptr,
+     [](Sketch& s) { return LargestOfPair(s, kNeg, 1); }},
+    {"NotMirrored", FuseMirroredArgMax, nullptr,
+     [](Sketch& s) { return LargestOfPair(s, kAbs, 2); }},
+};
+
+INSTANTIATE_TEST_SUITE_P(Concats, Pass, ::testing::ValuesIn(kConcatCases),
+                         ::testing::PrintToStringParamName());
+
 // What a pass leaves in an attribute of a lone convolution.
 int64_t Marked(const char* attribute, const std::function<void(Graph&)>& pass, const Shape& image,
                int64_t filters, const Attributes& attributes) {

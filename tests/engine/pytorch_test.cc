@@ -64,11 +64,12 @@ class KeptWeights : public SeededWeights {
   NamedTensors kept;
 };
 
-// Elements from all over the output, at a stride that shares no factor with its sizes.
+// One element from each of 128 equal parts of the output.
 std::vector<float> SliceOf(const Tensor& output) {
   std::vector<float> slice(128);
-  for (size_t i = 0; i < slice.size(); ++i)
-    slice[i] = output.At<float>(i * 1000003 % output.elements());
+  const int64_t size = output.elements();
+  for (int64_t i = 0; i < std::ssize(slice); ++i)
+    slice[i] = output.At<float>((i * size + i * 1000003 % size) / std::ssize(slice));
   return slice;
 }
 
@@ -99,8 +100,7 @@ class AgainstPyTorch : public ::testing::TestWithParam<Comparison> {
                     {"weights", weights},
                     {"inputs", scratch_ / "inputs"}};
     for (const json& reply : testing::AskWorker(
-             {{{"op", "load"}, {"protocol", 1}, {"case", load}},
-              {{"op", "save_outputs"}, {"path", scratch_ / "outputs"}}},
+             {testing::Load(load), {{"op", "save_outputs"}, {"path", scratch_ / "outputs"}}},
              fmt::format("'{}' '{}/scripts/python_worker'", python_, NIGHTBENCH_SOURCE_DIR))) {
       EXPECT_EQ(reply["ok"], true) << reply["error"];
     }
@@ -147,6 +147,8 @@ class RealCheckpoint : public AgainstPyTorch {};
 
 TEST_P(RealCheckpoint, GivesTheSameOutputAtTheDefaultSize) {
   if (python_ == nullptr) GTEST_SKIP() << "NIGHTBENCH_PYTHON is not set";
+  if (std::getenv("NIGHTBENCH_TEST_DOWNLOADS") == nullptr)
+    GTEST_SKIP() << "NIGHTBENCH_TEST_DOWNLOADS is not set";
   const testing::Outcome download = testing::Shell(fmt::format(
       R"py('{}' -c 'import huggingface_hub as hub; print(hub.hf_hub_download("{}", "model.safetensors"), end="")')py",
       python_, GetParam().checkpoint));

@@ -33,6 +33,10 @@ Outcome Shell(const std::string& command);
 // Runs the real program, under a host lock of its own so that tests can run side by side.
 Outcome Nightbench(const std::string& arguments);
 
+inline nlohmann::json Load(const nlohmann::json& wanted) {
+  return {{"op", "load"}, {"protocol", 1}, {"case", wanted}};
+}
+
 // Sends the requests to one worker, by default the native one, and returns its replies.
 std::vector<nlohmann::json> AskWorker(const std::vector<nlohmann::json>& requests,
                                       const std::string& command = NIGHTBENCH_BIN_DIR

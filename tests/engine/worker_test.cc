@@ -13,10 +13,9 @@ namespace {
 
 using nlohmann::json;
 using ::testing::HasSubstr;
+using testing::Load;
 
 constexpr const char* kBriefly = "--threads 1 --pairs 1 --pair-time 0.01 --json";
-
-json Load(const json& wanted) { return {{"op", "load"}, {"protocol", 1}, {"case", wanted}}; }
 
 using Mode = std::tuple<std::string, std::string, std::string>;
 class EveryMode : public ::testing::TestWithParam<Mode> {};

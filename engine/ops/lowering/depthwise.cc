@@ -1,9 +1,12 @@
 #include "engine/ops/lowering/depthwise.h"
 
+#include <ranges>
+
+#include "engine/ops/lowering/product.h"
 #include "engine/ops/lowering/rowwise.h"
 #include "engine/ops/ops.h"
 #include "kernels/base/cpu.h"
-#include "kernels/gemm/gemm.h"
+#include "kernels/gemm/method.h"
 #include "kernels/image/depthwise.h"
 #include "kernels/rows/copy.h"
 #include "kernels/rows/elementwise.h"
@@ -38,19 +41,20 @@ class DepthwiseStep {
         input_clamp_(planner.node().Get<Activation>(kInputActivation)),
         activation_(planner.node().Get<Activation>(kActivation)),
         channels_(output.shape()[1]),
-        expansion_(source.shape()[1], channels_, rounds_),
+        expansion_(PackedLayoutOf(planner.node(), source.shape()[1], channels_, rounds_)),
         grid_({output.shape()[0], window.x.out}, {channels_, expansion_.panel_columns()},
               planner.options().threads),
-        band_rows_(std::min(window.y.in, CeilDiv(kBandPixels, window.x.in))),
-        ring_rows_(RoundUp(window.y.span() - 1, band_rows_) + band_rows_),
+        method_(kernels::Method::For(expansion_, 0, 0)),
+        band_rows_(BandRows()),
+        ring_rows_(std::min(window.y.in, RoundUp(window.y.span() - 1, band_rows_) + band_rows_)),
         block_channels_(BlockChannels()) {}
 
   Step AsStep() const {
-    return {HighwayImplementation(expand_weights_ ? "gemm+depthwise" : "depthwise"),
+    return {HighwayImplementation(expand_weights_ ? method_.Name() + "+depthwise" : "depthwise"),
             {source_, expand_weights_, expand_bias_, weights_, bias_},
             output_,
             *this,
-            uses_ring() ? ring_rows_ * window_.x.in * block_channels_ * int64_t{sizeof(float)} : 0};
+            ring_bytes() + method_.ScratchBytes()};
   }
 
   void operator()(const Frame& frame, Part part) const {
@@ -70,10 +74,24 @@ class DepthwiseStep {
   }
 
  private:
-  // Enough rows for the product to work in whole tiles.
-  static constexpr int64_t kBandPixels = 7 * kernels::kTileRows;
+  // Enough for the product to work in whole tiles. A prepared one pays in full for a ragged tile.
+  int64_t BandRows() const {
+    constexpr int64_t kBandPixels = 42;
+    const auto& [y, x] = window_;
+    const auto tiles = [&](int64_t rows) { return CeilDiv(rows * x.in, method_.tile_rows()); };
+    const auto all_tiles = [&](int64_t band) {
+      return y.in / band * tiles(band) + tiles(y.in % band);
+    };
+    const int64_t least = std::min(y.in, CeilDiv(kBandPixels, x.in));
+    const int64_t most = method_.prepares ? std::min(y.in, 2 * least) : least;
+    return std::ranges::min(std::views::iota(least, most + 1), {}, all_tiles);
+  }
 
   bool uses_ring() const { return expand_weights_ || rounds_ || input_clamp_.clamps(); }
+
+  int64_t ring_bytes() const {
+    return uses_ring() ? ring_rows_ * window_.x.in * block_channels_ * int64_t{sizeof(float)} : 0;
+  }
 
   // The ring and the expansion's weights share a quarter of the second-level cache.
   int64_t BlockChannels() const {
@@ -99,7 +117,8 @@ class DepthwiseStep {
     for (int64_t row = rows.begin; row < rows.end; ++row) {
       while (uses_ring() && ready < needed.end && ready <= y.InputAt(row, y.kernel - 1)) {
         const int64_t band = std::min(band_rows_, needed.end - ready);
-        FillBand(frame, image.From(ready * x.in), band * x.in, channels, in_ring(ready));
+        FillBand(frame, image.From(ready * x.in), band * x.in, channels, in_ring(ready),
+                 ready == needed.begin);
         ready += band;
       }
       for (int64_t tap = 0; tap < y.kernel; ++tap) {
@@ -120,18 +139,21 @@ class DepthwiseStep {
   }
 
   void FillBand(const Frame& frame, Rows<const float> from, int64_t pixels, Range channels,
-                Rows<float> to) const {
+                Rows<float> to, bool is_first) const {
     // The ring has room for whole vectors, which cost less than a ragged end.
     const Range whole{channels.begin, RoundUp(channels.end, expansion_.panel_columns() / 2)};
     if (expand_weights_) {
-      kernels::Gemm(expansion_, {.a = from,
-                                 .b = frame.Data<std::byte>(expand_weights_),
-                                 .c = to,
-                                 .rows = pixels,
-                                 .columns = whole,
-                                 .depth = expansion_.depth(),
-                                 .bias = frame.Data(expand_bias_),
-                                 .activation = expand_activation_});
+      method_.Multiply(expansion_,
+                       {.a = from,
+                        .b = frame.Data<std::byte>(expand_weights_),
+                        .c = to,
+                        .rows = pixels,
+                        .columns = whole,
+                        .depth = expansion_.depth(),
+                        .bias = frame.Data(expand_bias_),
+                        .activation = expand_activation_,
+                        .b_is_cached = !is_first},
+                       frame.scratch + ring_bytes());
     }
     if (rounds_ || input_clamp_.clamps()) {
       kernels::ApplyAffine(
@@ -154,6 +176,7 @@ class DepthwiseStep {
   int64_t channels_;
   kernels::PackedLayout expansion_;
   Grid grid_;
+  kernels::Method method_;  // Bands are too short for Strassen.
   int64_t band_rows_;
   int64_t ring_rows_;
   int64_t block_channels_;

@@ -1,11 +1,10 @@
 #include "engine/ops/lowering/product.h"
 
-#include <fmt/format.h>
-
 #include "engine/ops/lowering/rowwise.h"
 #include "engine/ops/ops.h"
 #include "kernels/base/cpu.h"
-#include "kernels/gemm/strassen.h"
+#include "kernels/gemm/method.h"
+#include "kernels/gemm/scale.h"
 #include "kernels/image/patches.h"
 #include "kernels/rows/elementwise.h"
 
@@ -14,6 +13,7 @@ namespace {
 
 using kernels::Activation;
 using kernels::kTileRows;
+using kernels::Method;
 using kernels::PackedLayout;
 using kernels::RoundUp;
 using kernels::Rows;
@@ -30,25 +30,25 @@ class ProductStep {
         input_clamp_(planner.node().Get<Activation>(kInputActivation)),
         channels_(operands.source.shape()[1] / operands.groups),
         rows_(operands.output.shape()[0]),
-        layout_(channels_ * (operands.window ? operands.window->taps() : 1),
-                operands.output.shape()[1] / operands.groups, planner.options().bf16 != Bf16::kOff),
+        layout_(PackedLayoutOf(
+            planner.node(), channels_ * (operands.window ? operands.window->taps() : 1),
+            operands.output.shape()[1] / operands.groups, planner.options().bf16 != Bf16::kOff)),
         live_depth_(LiveDepth()),
         grid_({rows_, kTileRows},
               {operands.groups * layout_.padded_columns(), layout_.panel_columns()},
               planner.options().threads),
-        transforms_(scale_ || input_clamp_.clamps() || layout_.bf16()),
+        method_(MethodOf({0, planner.options().threads})),
+        transforms_((scale_ || input_clamp_.clamps() || layout_.bf16()) && !method_transforms()),
         staged_stride_(RoundUp(layout_.depth() + kernels::VectorLanes(), 16)),
-        chunk_rows_(ChunkRows()),
-        strassen_levels_(StrassenLevels(planner.options().threads)) {}
+        chunk_rows_(ChunkRows()) {}
 
   Step AsStep() const {
-    const std::string product =
-        strassen_levels_ > 0 ? fmt::format("strassen{}", strassen_levels_) : "gemm";
+    const std::string product = method_.Name();
     return {HighwayImplementation(operands_.window ? "patches+" + product : product),
             {operands_.source, weights_, bias_, scale_, shift_, operands_.residual},
             operands_.output,
             *this,
-            staged_bytes() + (strassen_levels_ > 0 ? kernels::StrassenScratchBytes() : 0)};
+            staged_bytes() + method_.ScratchBytes()};
   }
 
   void operator()(const Frame& frame, Part part) const {
@@ -57,16 +57,31 @@ class ProductStep {
     const int64_t padded = layout_.padded_columns();
     const int64_t chunks = kernels::CeilDiv(rows.size(), chunk_rows_);
     for (int64_t index = 0; index < chunks; ++index) {
-      const Range chunk = Part{index, chunks}.Of(rows.size(), kTileRows);
+      const Range chunk = Part{index, chunks}.Of(rows.size(), method_.tile_rows());
       for (int64_t group = all_columns.begin / padded; group * padded < all_columns.end; ++group) {
         const Range columns{std::max<int64_t>(0, all_columns.begin - group * padded),
                             std::min(layout_.columns(), all_columns.end - group * padded)};
-        Multiply(frame, {rows.begin + chunk.begin, rows.begin + chunk.end}, group, columns);
+        Multiply(frame, {rows.begin + chunk.begin, rows.begin + chunk.end}, group, columns,
+                 index > 0 && weights_fit());
       }
     }
   }
 
  private:
+  // A method that copies the source anyway can transform it, if all rows get the same scale.
+  bool method_transforms() const {
+    return method_.prepares && (!scale_ || scale_.layout.elements() == channels_);
+  }
+
+  kernels::Affine AffineOf(const Frame& frame, int64_t sample) const {
+    return {.scale = scale_ ? frame.Data(scale_) + sample * channels_ % scale_.layout.elements()
+                            : nullptr,
+            .shift = frame.Data(shift_),
+            .low = input_clamp_.low,
+            .high = input_clamp_.high,
+            .round_to_bf16 = layout_.bf16()};
+  }
+
   // Whether rows of the source pass through scratch memory on their way to the product.
   bool stages() const { return operands_.window || transforms_; }
 
@@ -80,31 +95,30 @@ class ProductStep {
     return {(y.begin * width + x.begin) * channels_, ((y.end - 1) * width + x.end) * channels_};
   }
 
+  bool weights_fit() const { return layout_.bytes() <= kernels::CacheBytes() / 2; }
+
   int64_t staged_bytes() const {
     return stages() ? chunk_rows_ * staged_stride_ * int64_t{sizeof(float)} : 0;
   }
 
-  // Staged rows stay in the first-level cache if the weights fit in the second. Otherwise each
-  // chunk streams all the weights again, so it has to be long.
+  // Staged rows stay in the first-level cache if the weights are read in place and fit in the
+  // second. Otherwise each chunk streams or prepares all the weights again, so it has to be long.
   int64_t ChunkRows() const {
-    if (!stages()) return RoundUp(rows_, kTileRows);
-    const bool weights_fit = layout_.bytes() <= kernels::CacheBytes() / 2;
-    const int64_t floats = weights_fit ? 4 << 10 : 3 << 20;
-    return RoundUp(std::min(rows_, std::max(floats / staged_stride_, 2 * kTileRows)), kTileRows);
+    const int64_t tile = method_.tile_rows();
+    if (!stages()) return RoundUp(rows_, tile);
+    int64_t rows = (weights_fit() ? 4 << 10 : 3 << 20) / staged_stride_;
+    if (weights_fit() && method_.prepares) rows = method_.strassen ? 400 : 60;
+    return RoundUp(std::min(rows_, std::max(rows, 2 * tile)), tile);
   }
 
   // For the size of one thread's product.
-  int StrassenLevels(int threads) const {
-    const View& residual = operands_.residual;
-    if (residual && residual.shape() != operands_.output.shape()) return 0;
-    if (live_depth_.size() < layout_.depth()) return 0;
-    const Part first{0, threads};
-    return kernels::StrassenLevels(std::min(chunk_rows_, grid_.RowsOf(first).size()),
-                                   std::min(layout_.columns(), grid_.ColumnsOf(first).size()),
-                                   layout_.depth());
+  Method MethodOf(Part part) const {
+    return Method::For(layout_, grid_.RowsOf(part).size(),
+                       std::min(layout_.columns(), grid_.ColumnsOf(part).size()));
   }
 
-  void Multiply(const Frame& frame, Range rows, int64_t group, Range columns) const {
+  void Multiply(const Frame& frame, Range rows, int64_t group, Range columns,
+                bool weights_are_cached) const {
     const int64_t first = group * layout_.columns();
     const View& residual = operands_.residual;
     const kernels::Product product{
@@ -118,12 +132,10 @@ class ProductStep {
         .bias = bias_ ? frame.Data(bias_) + first : nullptr,
         .addend = frame.Rows(residual).From(rows.begin, first),
         .addend_columns = residual ? residual.shape()[1] - first : 0,
-        .activation = activation_};
-    if (strassen_levels_ > 0) {
-      kernels::Strassen(layout_, product, strassen_levels_, frame.scratch + staged_bytes());
-    } else {
-      kernels::Gemm(layout_, product);
-    }
+        .activation = activation_,
+        .a_affine = method_transforms() ? AffineOf(frame, 0) : kernels::Affine{},
+        .b_is_cached = weights_are_cached};
+    method_.Multiply(layout_, product, frame.scratch + staged_bytes());
   }
 
   Rows<const float> Stage(const Frame& frame, Range rows, int64_t group) const {
@@ -142,14 +154,8 @@ class ProductStep {
         kernels::GatherPatches(*window, image, channels_, {pixel, pixel + count}, to);
       }
       if (transforms_) {
-        kernels::ApplyAffine(
-            {.scale = scale_ ? frame.Data(scale_) + sample * channels_ % scale_.layout.elements()
-                             : nullptr,
-             .shift = frame.Data(shift_),
-             .low = input_clamp_.low,
-             .high = input_clamp_.high,
-             .round_to_bf16 = layout_.bf16()},
-            operands_.window ? to : source.From(row), to, count, layout_.depth());
+        kernels::ApplyAffine(AffineOf(frame, sample), operands_.window ? to : source.From(row), to,
+                             count, layout_.depth());
       }
       row += count;
     }
@@ -168,17 +174,22 @@ class ProductStep {
   PackedLayout layout_;
   Range live_depth_;
   Grid grid_;
+  Method method_;
   bool transforms_;
   int64_t staged_stride_;
   int64_t chunk_rows_;
-  int strassen_levels_;
 };
 
 }  // namespace
 
-Packing ProductPacking(const Layout& weights, int64_t groups, bool bf16) {
+PackedLayout PackedLayoutOf(const Node& node, int64_t depth, int64_t columns, bool bf16) {
+  return {depth, columns, bf16, node.attributes.contains(kScaledWeights)};
+}
+
+Packing ProductPacking(const Node& node, const Layout& weights, int64_t groups, bool bf16) {
   const int64_t all_columns = weights.shape.back();
-  const PackedLayout layout(weights.elements() / all_columns, all_columns / groups, bf16);
+  const PackedLayout layout =
+      PackedLayoutOf(node, weights.elements() / all_columns, all_columns / groups, bf16);
   const auto pack = [=](const float* data, std::byte* packed) {
     const int64_t column_stride = weights.strides.back();
     const std::optional<Layout> matrix = weights.Reshaped({layout.depth(), all_columns});
@@ -205,7 +216,11 @@ Packing ProductPacking(const Layout& weights, int64_t groups, bool bf16) {
                           packed + group * layout.bytes());
     }
   };
-  return {groups * layout.bytes(), pack};
+  return {groups * layout.bytes(), [=](const float* data, std::byte* packed) {
+            pack(data, packed);
+            for (int64_t group = 0; group < groups; ++group)
+              kernels::ScaleMatrix(layout, packed + group * layout.bytes());
+          }};
 }
 
 void EmitProduct(Planner& planner, const ProductOperands& operands) {

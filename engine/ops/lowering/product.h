@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/plan/planner.h"
+#include "kernels/gemm/pack.h"
 #include "kernels/image/window.h"
 
 // The step behind every convolution and matmul whose weights are packed for our Gemm.
@@ -8,7 +9,10 @@ namespace nightbench::engine {
 
 // Packs weights that are, for each group, a matrix of `depth` by `columns`. Their layout has the
 // axes of the depth first and the columns of all groups last.
-Packing ProductPacking(const Layout& weights, int64_t groups, bool bf16);
+Packing ProductPacking(const Node& node, const Layout& weights, int64_t groups, bool bf16);
+
+// For one of the node's matrices.
+kernels::PackedLayout PackedLayoutOf(const Node& node, int64_t depth, int64_t columns, bool bf16);
 
 // Views are matrices with contiguous rows. The weights, bias, input scale and activations come
 // from the node.

@@ -5,7 +5,8 @@
 #include "engine/ops/lowering/rowwise.h"
 #include "engine/ops/ops.h"
 #include "kernels/base/cpu.h"
-#include "kernels/gemm/gemm.h"
+#include "kernels/gemm/method.h"
+#include "kernels/gemm/scale.h"
 #include "kernels/rows/elementwise.h"
 #include "kernels/winograd/winograd.h"
 
@@ -13,7 +14,6 @@ namespace nightbench::engine {
 namespace {
 
 using kernels::CeilDiv;
-using kernels::kTileRows;
 using kernels::PackedLayout;
 using kernels::RoundUp;
 using kernels::Rows;
@@ -33,22 +33,24 @@ class WinogradStep {
         rounds_(planner.options().bf16 != Bf16::kOff),
         channels_(operands.source.shape()[1]),
         filters_(operands.output.shape()[1]),
-        layout_(channels_ / operands.groups, filters_ / operands.groups, false),
+        layout_(PackedLayoutOf(planner.node(), channels_ / operands.groups,
+                               filters_ / operands.groups, false)),
         tiles_across_(CeilDiv(window_.x.out, side)),
         sample_tiles_(CeilDiv(window_.y.out, side) * tiles_across_),
         grid_({operands.samples * sample_tiles_, 1},
               {filters_, operands.groups > 1 ? layout_.columns() : layout_.panel_columns()},
               planner.options().threads),
+        method_(kernels::Method::For(layout_, 0, 0)),
         block_tiles_(BlockTiles()),
         // The extra line keeps the points of one tile out of each other's cache sets.
         slot_size_(RoundUp(block_tiles_ * Pitch(std::max(channels_, filters_)), 32) + 16) {}
 
   Step AsStep() const {
-    return {HighwayImplementation(fmt::format("winograd{}", side_)),
+    return {HighwayImplementation(method_.Name(fmt::format("winograd{}", side_))),
             {operands_.source, weights_, bias_, operands_.residual},
             operands_.output,
             *this,
-            ((WinogradPoints(side_) + 1) * slot_size_ + Pitch(channels_)) * int64_t{sizeof(float)}};
+            slots_bytes() + method_.ScratchBytes()};
   }
 
   void operator()(const Frame& frame, Part part) const {
@@ -56,13 +58,17 @@ class WinogradStep {
     const Range filters = grid_.ColumnsOf(part);
     const int64_t blocks = filters.empty() ? 0 : CeilDiv(tiles.size(), block_tiles_);
     for (int64_t index = 0; index < blocks; ++index) {
-      const Range block = Part{index, blocks}.Of(tiles.size(), kTileRows);
+      const Range block = Part{index, blocks}.Of(tiles.size(), method_.tile_rows());
       Convolve(frame, {tiles.begin + block.begin, tiles.begin + block.end}, filters);
     }
   }
 
  private:
   static int64_t Pitch(int64_t count) { return RoundUp(count, 16); }
+
+  int64_t slots_bytes() const {
+    return ((WinogradPoints(side_) + 1) * slot_size_ + Pitch(channels_)) * int64_t{sizeof(float)};
+  }
 
   // The slots stay in the second-level cache, unless that would leave too few tiles to hide the
   // fetching of the weights, which every block reads anew.
@@ -71,10 +77,9 @@ class WinogradStep {
     const int64_t fitting =
         kernels::CacheBytes() / 2 / (points * std::max(channels_, filters_) * 4);
     const int64_t weight_bytes = points * operands_.groups * layout_.bytes();
-    const int64_t least =
-        weight_bytes <= 2 * kernels::CacheBytes() ? 3 * kTileRows : 11 * kTileRows;
+    const int64_t least = weight_bytes <= 2 * kernels::CacheBytes() ? 18 : 65;
     return RoundUp(std::min(operands_.samples * sample_tiles_, std::max(fitting, least)),
-                   kTileRows);
+                   method_.tile_rows());
   }
 
   void Convolve(const Frame& frame, Range tiles, Range filters) const {
@@ -107,7 +112,7 @@ class WinogradStep {
         const int64_t first = group * layout_.columns();
         const Range columns{std::max<int64_t>(0, filters.begin - first),
                             std::min(layout_.columns(), filters.end - first)};
-        kernels::Gemm(
+        method_.Multiply(
             layout_,
             {.a = {slots[point + 1] + (group - groups.begin) * layout_.depth(), Pitch(channels)},
              .b = frame.Data<std::byte>(weights_) +
@@ -115,7 +120,8 @@ class WinogradStep {
              .c = {slots[point] + first + columns.begin - filters.begin, Pitch(filters.size())},
              .rows = tiles.size(),
              .columns = columns,
-             .depth = layout_.depth()});
+             .depth = layout_.depth()},
+            frame.scratch + slots_bytes());
       }
     }
     for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
@@ -143,6 +149,7 @@ class WinogradStep {
   int64_t tiles_across_;
   int64_t sample_tiles_;
   Grid grid_;
+  kernels::Method method_;  // Blocks are too short for Strassen.
   int64_t block_tiles_;
   int64_t slot_size_;
 };
@@ -150,9 +157,12 @@ class WinogradStep {
 }  // namespace
 
 // The transform treats all weights alike, so it runs on taps that are packed already.
-Packing WinogradPacking(const Layout& weights, int64_t side, int64_t groups, bool bf16) {
-  const PackedLayout layout(weights.shape[1], weights.shape[0] / groups, false);
-  const int64_t count = layout.bytes() / int64_t{sizeof(float)};
+Packing WinogradPacking(const Node& node, const Layout& weights, int64_t side, int64_t groups,
+                        bool bf16) {
+  const PackedLayout layout =
+      PackedLayoutOf(node, weights.shape[1], weights.shape[0] / groups, false);
+  const int64_t count = layout.panels_bytes() / int64_t{sizeof(float)};
+  const int64_t pitch = layout.bytes() / int64_t{sizeof(float)};
   const auto pack = [=](const float* data, std::byte* packed) {
     const Ints& strides = weights.strides;
     const Tensor buffer = Tensor::Allocate(DType::kFloat32, {9, count});
@@ -166,8 +176,10 @@ Packing WinogradPacking(const Layout& weights, int64_t side, int64_t groups, boo
       }
       if (bf16) kernels::ApplyAffine({.round_to_bf16 = true}, taps, taps, 9, count);
       kernels::WinogradWeights(
-          side, taps, {reinterpret_cast<float*>(packed) + group * count, groups * count}, count);
+          side, taps, {reinterpret_cast<float*>(packed) + group * pitch, groups * pitch}, count);
     }
+    for (int64_t matrix = 0; matrix < WinogradPoints(side) * groups; ++matrix)
+      kernels::ScaleMatrix(layout, packed + matrix * layout.bytes());
   };
   return {WinogradPoints(side) * groups * layout.bytes(), pack};
 }
