@@ -4,7 +4,9 @@
 #include <xxhash.h>
 
 #include <nlohmann/json.hpp>
+#include <thread>
 
+#include "engine/plan/execute.h"
 #include "engine/verify/selftest.h"
 #include "engine/worker/check.h"
 #include "engine/worker/describe.h"
@@ -39,19 +41,23 @@ std::string WorkloadHash(const Case& loaded, const engine::Graph& graph) {
 }
 
 Json ListModels() {
-  Json list = Json::array();
-  for (const models::Model& model : models::BuiltinModels()) {
+  const auto& builtins = models::BuiltinModels();
+  std::vector<Json> list(builtins.size());
+  // Every command that plans a case waits for this.
+  const int threads = std::clamp<int>(static_cast<int>(std::thread::hardware_concurrency()), 1, 4);
+  engine::ForEachOnThreads(std::ssize(builtins), threads, [&](int64_t index, int) {
+    const models::Model& model = builtins[index];
     models::AbsentWeights shapes_only;
     models::ModelGraph built = models::BuildGraph(model, shapes_only);
     const engine::Sizes one = models::NominalSizes(model, 1, std::nullopt);
-    list.push_back({{"name", model.name},
-                    {"aliases", model.aliases},
-                    {"suite", model.suite},
-                    {"batch", model.batch},
-                    {"seq", one.contains(models::kSeq) ? Json(one.at(models::kSeq)) : Json()},
-                    {"parameters", built.parameters},
-                    {"gflop", models::CountGflop(std::move(built.graph), one)}});
-  }
+    list[index] = {{"name", model.name},
+                   {"aliases", model.aliases},
+                   {"suite", model.suite},
+                   {"batch", model.batch},
+                   {"seq", one.contains(models::kSeq) ? Json(one.at(models::kSeq)) : Json()},
+                   {"parameters", built.parameters},
+                   {"gflop", models::CountGflop(std::move(built.graph), one)}};
+  });
   return {{"models", list}};
 }
 

@@ -60,11 +60,7 @@ ExitStatus Ab(const Arguments& arguments) {
   const Build old_build =
       BuildFromArgument("--old", *arguments.Text("--old"), config, planner, subject);
   if (!new_spec) job.build = BuildFromArgument("--new", new_text, config, planner, subject);
-  if (old_build.program.secrets != job.build.program.secrets) {
-    throw UsageError(
-        "the sides differ in a variable that counts as a secret, which is no part of a build; give "
-        "both the same, or rename it");
-  }
+  RequireSameSecrets(old_build, job.build);
 
   const Outcome outcome = OutcomeOf({Measure(arguments, config, job, old_build)});
   nlohmann::json document = AsJson(outcome);

@@ -48,6 +48,7 @@ Lineage ReadyLineage(const Arguments& arguments, const Config& config, const Pla
       return BuildFromArgument("--build", text, config, planner, subject);
     };
     ready.build = build(job.task.subject);
+    RequireSameSecrets(builds.front().job.build, ready.build);
     if (job.task.baseline.empty()) continue;
     Case baseline = job.task.subject;
     baseline.backend = job.task.baseline;

@@ -30,6 +30,7 @@ std::string Family(const std::string& model) {
   for (std::string_view prefix : {"hf_", "timm_"}) {
     if (name.starts_with(prefix)) name.erase(0, prefix.size());
   }
+  if (name.starts_with("mt5")) return "t5";  // Multilingual T5.
   const size_t letters = name.find_first_not_of("abcdefghijklmnopqrstuvwxyz");
   return name.substr(0, letters > 1 ? letters : name.find_first_not_of("0123456789", 1));
 }

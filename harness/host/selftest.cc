@@ -6,27 +6,18 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "harness/base/installation.h"
-#include "harness/process/worker.h"
+#include "harness/base/error.h"
+#include "harness/process/native.h"
 
 namespace nightbench {
 
 using nlohmann::json;
 
 json RunSelftest() {
-  constexpr Seconds kTimeout(600);
-  WorkerSpec spec;
-  spec.command = {NativeWorkerPath()};
-  spec.environment = TuningEnvironment();
-  spec.placement = PlanPlacement(ReadTopology(), {});
-  try {
-    json reply = Worker(spec).Request({{"op", "selftest"}}, kTimeout);
-    if (reply["passed"].is_boolean() && !reply["kernels"].empty()) return reply;
-    throw HarnessError("the self-test did not run: " +
-                       reply.value("error", "it checked no kernel"));
-  } catch (const WorkerFailure& failure) {
-    throw HarnessError(fmt::format("the self-test did not finish: {}", failure.what()));
-  }
+  json reply =
+      AskInstalledWorker({{"op", "selftest"}}, PlanPlacement(ReadTopology(), {}), "the self-test");
+  if (reply["passed"].is_boolean() && !reply["kernels"].empty()) return reply;
+  throw HarnessError("the self-test did not run: " + reply.value("error", "it checked no kernel"));
 }
 
 std::string DescribeSelftest(const json& reply) {

@@ -6,10 +6,9 @@
 #include <list>
 #include <nlohmann/json.hpp>
 
-#include "harness/base/error.h"
-#include "harness/base/installation.h"
 #include "harness/measure/duel.h"
 #include "harness/measure/inspect.h"
+#include "harness/process/native.h"
 
 namespace nightbench {
 namespace {
@@ -127,16 +126,10 @@ Race RunRace(const Bench& bench, const Job& job, const std::map<std::string, Bui
 }
 
 double MeasurePeakGflops(const Placement& placement) {
-  constexpr Seconds kTimeout(60);
-  WorkerSpec spec;
-  spec.command = {NativeWorkerPath()};
-  spec.placement = placement;
-  try {
-    const nlohmann::json request{{"op", "peak"}, {"threads", placement.threads}};
-    return Worker(spec).Request(request, kTimeout).at("gflops").get<double>();
-  } catch (const WorkerFailure& failure) {
-    throw HarnessError(fmt::format("the FMA peak was not measured: {}", failure.what()));
-  }
+  return AskInstalledWorker({{"op", "peak"}, {"threads", placement.threads}}, placement,
+                            "measuring the FMA peak")
+      .at("gflops")
+      .get<double>();
 }
 
 }  // namespace nightbench

@@ -4,7 +4,7 @@ target_link_libraries(engine_test PRIVATE nightbench_models ONNX::onnx ONNX::onn
 target_precompile_headers(engine_test PRIVATE
   <filesystem> <fmt/format.h> <gmock/gmock.h> <gtest/gtest.h> <nlohmann/json.hpp> <random>)
 
-add_library(faulty_onednn SHARED faulty_onednn/execute.cc)
+preloadable_library(faulty_onednn faulty_onednn/execute.cc)
 target_link_libraries(faulty_onednn PRIVATE DNNL::dnnl ${CMAKE_DL_LIBS})
 target_compile_definitions(engine_test PRIVATE NIGHTBENCH_FAULTY_ONEDNN="$<TARGET_FILE:faulty_onednn>")
 add_dependencies(engine_test faulty_onednn nightbench nightbench-worker)

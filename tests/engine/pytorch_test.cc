@@ -143,6 +143,8 @@ TEST_P(AgainstPyTorch, SeededWeightsGiveTheSameOutput) {
   }
 }
 
+TEST(Builtins, AreAllCompared) { EXPECT_EQ(BuiltinModels().size(), std::size(kComparisons)); }
+
 class RealCheckpoint : public AgainstPyTorch {};
 
 TEST_P(RealCheckpoint, GivesTheSameOutputAtTheDefaultSize) {

@@ -46,9 +46,6 @@ INSTANTIATE_TEST_SUITE_P(Worker, EveryMode,
 
 // The `onednn` backend and its baseline share the fault, so only the fp64 reference can see it.
 TEST(Worker, AWrongResultFailsAccuracyAndGetsNoSpeedup) {
-#ifdef __SANITIZE_ADDRESS__
-  GTEST_SKIP() << "AddressSanitizer must be the first library that loads";
-#endif
   const Scratch scratch;
   std::ofstream(scratch / "faulty.json")
       << json{{"build", {{"env", {{"LD_PRELOAD", NIGHTBENCH_FAULTY_ONEDNN}}}}}};

@@ -13,7 +13,7 @@ add_dependencies(harness_test nightbench nightbench-worker)
 # The fake worker finds its library through an RPATH, which outranks any search path, as the real
 # one does.
 foreach(factor 1.0 1.2)
-  add_library(fake_library_${factor} SHARED fake_worker/library.cc)
+  preloadable_library(fake_library_${factor} fake_worker/library.cc)
   target_compile_definitions(fake_library_${factor} PRIVATE FAKE_LIBRARY_FACTOR=${factor})
   set_target_properties(fake_library_${factor} PROPERTIES OUTPUT_NAME fake
     LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/library_${factor}")

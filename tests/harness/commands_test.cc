@@ -176,6 +176,9 @@ TEST_F(Commands, AbNamesTheDifferencesEvenIfNothingMoved) {
 }
 
 TEST_F(Commands, InstructionCountsRepeat) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "valgrind cannot run a program under AddressSanitizer";
+#endif
   if (Shell("command -v valgrind").status != 0) GTEST_SKIP() << "there is no valgrind";
   const auto count = [&] {
     const Result result = Run("count squeezenet1_1 --batch 1 --output counts.csv");

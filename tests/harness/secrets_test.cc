@@ -145,6 +145,9 @@ TEST_F(Leaks, NoneInSlurmsCopyOfTheScript) {
 TEST_F(Leaks, BuildsCannotDifferInASecret) {
   const std::string ab = "ab convnet --threads 1 --config c.json ";
   EXPECT_THAT(Run(ab + "--old FUSION_PASS=early").errors, HasSubstr("counts as a secret"));
+  EXPECT_THAT(
+      Run("bisect convnet --config c.json --build FUSION_PASS=early --build current").errors,
+      HasSubstr("counts as a secret"));
   EXPECT_THAT(Run(ab + "--old FUSION_PASS=0.25").output, HasSubstr("FUSION_PASS: 0.25 -> (none)"));
 }
 

@@ -151,6 +151,7 @@ SEQ2SEQ: dict[str, Any] = {
     "encoder_ffn_dim": 64,
     "decoder_ffn_dim": 64,
 }
+T5: dict[str, Any] = {"d_model": 32, "d_kv": 8, "d_ff": 64, "num_layers": 2, "num_heads": 4}
 VIT: dict[str, Any] = {"img_size": 64, "embed_dim": 48, "depth": 2}
 BOTH = "input_ids attention_mask decoder_input_ids"
 FUSED = ("Softmax", "Erf", "Sqrt", "Pow")
@@ -159,26 +160,8 @@ RMS_NORMED = ("Attention", "RMSNormalization")
 
 bert = transformer("BertModel", "input_ids attention_mask token_type_ids", **BERT)
 llama = transformer("LlamaForCausalLM", num_key_value_heads=2, **BERT)
-t5 = transformer(
-    "T5ForConditionalGeneration",
-    BOTH,
-    d_model=32,
-    d_kv=8,
-    d_ff=64,
-    num_layers=2,
-    num_heads=4,
-    feed_forward_proj="gated-gelu",
-)
-t5_eager = transformer(
-    "T5ForConditionalGeneration",
-    BOTH,
-    d_model=32,
-    d_kv=8,
-    d_ff=64,
-    num_layers=2,
-    num_heads=4,
-    attn_implementation="eager",
-)
+t5 = transformer("T5ForConditionalGeneration", BOTH, feed_forward_proj="gated-gelu", **T5)
+t5_eager = transformer("T5ForConditionalGeneration", BOTH, attn_implementation="eager", **T5)
 vit = timm_model("vit_tiny_patch16_224", **VIT)
 
 EXPORTS = (

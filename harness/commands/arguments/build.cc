@@ -107,4 +107,11 @@ Build BuildFromArgument(const std::string& option, const std::string& text, cons
   return stored;
 }
 
+void RequireSameSecrets(const Build& one, const Build& other) {
+  if (one.program.secrets == other.program.secrets) return;
+  throw UsageError(
+      "the builds differ in a variable that counts as a secret, which is no part of a build; give "
+      "all the same, or rename it");
+}
+
 }  // namespace nightbench

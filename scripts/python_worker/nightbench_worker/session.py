@@ -62,7 +62,9 @@ class Session:
         outputs = self._workload.model.unpack(self.call())
         save_file(
             {
-                name: x.float().clone(memory_format=torch.contiguous_format)
+                name: (x.float() if x.is_floating_point() else x).clone(
+                    memory_format=torch.contiguous_format
+                )
                 for name, x in outputs.items()
             },
             path,
