@@ -2,7 +2,7 @@
 #include "engine/ops/ops.h"
 #include "engine/passes/passes.h"
 #include "engine/passes/rewriter.h"
-#include "kernels/gemm/method.h"
+#include "kernels/prepared/method.h"
 
 namespace nightbench::engine {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "kernels/attention/softmax.h"
 #include "kernels/base/cpu.h"
-#include "kernels/gemm/prepared.h"
-#include "kernels/gemm/scale.h"
+#include "kernels/prepared/prepared.h"
+#include "kernels/prepared/scale.h"
 #include "kernels/rows/copy.h"
 #include "kernels/rows/elementwise.h"
 

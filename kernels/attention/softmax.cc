@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "kernels/attention/softmax.cc"
 #include <hwy/foreach_target.h>  // Must precede highway.h.
 
-#include "kernels/gemm/prepared-inl.h"
+#include "kernels/prepared/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace nightbench::kernels::HWY_NAMESPACE {

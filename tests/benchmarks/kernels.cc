@@ -5,8 +5,8 @@
 #include <random>
 
 #include "kernels/attention/attention.h"
-#include "kernels/gemm/method.h"
-#include "kernels/gemm/scale.h"
+#include "kernels/prepared/method.h"
+#include "kernels/prepared/scale.h"
 
 namespace nightbench::kernels {
 namespace {

@@ -1,12 +1,13 @@
 #include <bit>
 #include <cmath>
+#include <cstring>
 
 #include "engine/ops/ops.h"
 #include "engine/verify/error.h"
 #include "engine/verify/selftest.h"
 #include "kernels/base/cpu.h"
-#include "kernels/gemm/method.h"
-#include "kernels/gemm/scale.h"
+#include "kernels/prepared/method.h"
+#include "kernels/prepared/scale.h"
 #include "kernels/rows/elementwise.h"
 #include "tests/engine/support.h"
 
@@ -92,7 +93,12 @@ Tensor ProductBy(kernels::Method method, kernels::Product product, const Tensor&
   Tensor c = SeededFloats("stale", {product.rows, product.columns.size()});
   product.b = packed.get();
   product.c = {c.data<float>(), product.columns.size()};
-  method.Multiply(layout, product, AllocateStorage(method.ScratchBytes()).get());
+  const int64_t bytes = method.ScratchBytes();
+  const Storage scratch = AllocateStorage(2 * bytes);
+  const std::span beyond(scratch.get() + bytes, bytes);
+  std::memset(scratch.get(), 0xFF, 2 * bytes);
+  method.Multiply(layout, product, scratch.get());
+  EXPECT_EQ(std::memcmp(beyond.data(), std::string(bytes, '\xFF').data(), bytes), 0);
   return c;
 }
 
@@ -102,7 +108,7 @@ TEST_P(EveryTarget, MethodsAgreeWithGemm) {
     Sketch s(seed);
     const int64_t rows = s.Pick(1, seed % 10 == 2 ? 700 : 40);
     const int64_t columns = s.Pick(1, seed % 10 == 0 ? 2300 : 120);
-    const int64_t depth = s.Pick(1, seed % 5 == 1 ? 1700 : seed % 5 == 2 ? 600 : 70);
+    const int64_t depth = s.Pick(1, seed % 5 == 1 ? 1700 : seed % 5 == 2 ? 1000 : 70);
     const Tensor a = SeededFloats("a", {rows, depth});
     const Tensor b = SeededFloats("b", {depth, columns});
     const Tensor addend = SeededFloats("addend", {rows + 1, columns}, {3, 1});
@@ -125,6 +131,18 @@ TEST_P(EveryTarget, MethodsAgreeWithGemm) {
           << method.Name() << ", seed " << seed;
     }
   }
+}
+
+// The last block of weights is one piece, and deeper than the two halves of the first.
+TEST_P(EveryTarget, MethodsMakeRoomForTheDeepestPiece) {
+  const int64_t rows = kernels::CacheBytes() / 1400;
+  const Tensor a = SeededFloats("a", {rows, 650});
+  const Tensor b = SeededFloats("b", {650, 16});
+  const kernels::Product product{
+      .a = {a.data<float>(), 650}, .rows = rows, .columns = {0, 16}, .depth = 650};
+  EXPECT_LT(RelativeError({{"c", ProductBy({true, true}, product, b, false)}},
+                          NamedTensors{{"c", ProductBy({}, product, b, false)}}),
+            3e-6);
 }
 
 // Trained models have channels that are a millionfold apart, and weights that make up for it.

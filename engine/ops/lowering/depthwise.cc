@@ -6,8 +6,8 @@
 #include "engine/ops/lowering/rowwise.h"
 #include "engine/ops/ops.h"
 #include "kernels/base/cpu.h"
-#include "kernels/gemm/method.h"
 #include "kernels/image/depthwise.h"
+#include "kernels/prepared/method.h"
 #include "kernels/rows/copy.h"
 #include "kernels/rows/elementwise.h"
 

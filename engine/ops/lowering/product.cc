@@ -3,9 +3,9 @@
 #include "engine/ops/lowering/rowwise.h"
 #include "engine/ops/ops.h"
 #include "kernels/base/cpu.h"
-#include "kernels/gemm/method.h"
-#include "kernels/gemm/scale.h"
 #include "kernels/image/patches.h"
+#include "kernels/prepared/method.h"
+#include "kernels/prepared/scale.h"
 #include "kernels/rows/elementwise.h"
 
 namespace nightbench::engine {

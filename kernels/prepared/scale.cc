@@ -1,13 +1,13 @@
-#include "kernels/gemm/scale.h"
+#include "kernels/prepared/scale.h"
 
 #include <algorithm>
 #include <vector>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/gemm/scale.cc"
+#define HWY_TARGET_INCLUDE "kernels/prepared/scale.cc"
 #include <hwy/foreach_target.h>  // Must precede highway.h.
 
-#include "kernels/gemm/prepared-inl.h"
+#include "kernels/prepared/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace nightbench::kernels::HWY_NAMESPACE {

@@ -1,12 +1,12 @@
 #include <limits>
 
-#include "kernels/gemm/prepared.h"
+#include "kernels/prepared/prepared.h"
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/gemm/prepare.cc"
+#define HWY_TARGET_INCLUDE "kernels/prepared/operands.cc"
 #include <hwy/foreach_target.h>  // Must precede highway.h.
 
-#include "kernels/gemm/prepared-inl.h"
+#include "kernels/prepared/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace nightbench::kernels::HWY_NAMESPACE {

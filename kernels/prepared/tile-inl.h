@@ -1,16 +1,16 @@
 // The order of prepared operands, and the microkernel's steps over them. Highway includes this file
 // once for each target.
-#if defined(NIGHTBENCH_KERNELS_PREPARED_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef NIGHTBENCH_KERNELS_PREPARED_INL_H
-#undef NIGHTBENCH_KERNELS_PREPARED_INL_H
+#if defined(NIGHTBENCH_KERNELS_TILE_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef NIGHTBENCH_KERNELS_TILE_INL_H
+#undef NIGHTBENCH_KERNELS_TILE_INL_H
 #else
-#define NIGHTBENCH_KERNELS_PREPARED_INL_H
+#define NIGHTBENCH_KERNELS_TILE_INL_H
 #endif
 
 #include <utility>
 
 #include "kernels/gemm/microkernel-inl.h"
-#include "kernels/gemm/prepared.h"
+#include "kernels/prepared/prepared.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace nightbench::kernels::HWY_NAMESPACE {

@@ -1,18 +1,12 @@
-#include "kernels/gemm/method.h"
+#include "kernels/prepared/product.h"
 
 #include <algorithm>
 
 #include "kernels/base/cpu.h"
-#include "kernels/gemm/prepared.h"
-#include "kernels/rows/elementwise.h"
+#include "kernels/prepared/prepared.h"
 
 namespace nightbench::kernels {
 namespace {
-
-// Each side amortises one of the three sums.
-bool StrassenPays(int64_t rows, int64_t columns, int64_t depth) {
-  return std::min({rows, columns, depth}) >= 384 && depth % 2 == 0;
-}
 
 // One block of a matrix that is cut into two by two, or not cut.
 struct Quarter {
@@ -84,7 +78,10 @@ class PreparedProduct {
   void Run() const {
     // The weights of so many columns, and their part of c, stay in the shared cache.
     constexpr int64_t kMostColumns = 1024;
-    const int64_t deepest = parts_ == 2 ? layout_.block_depth() / 2 : layout_.PieceEnd(0);
+    if (product_.rows == 0 || product_.columns.empty()) return;
+    int64_t deepest = 0;
+    for (int64_t k = product_.first_depth; k < product_.depth; k = DepthFrom(k).end)
+      deepest = std::max(deepest, DepthFrom(k).size() / parts_);
     const int64_t strips = LeftFloats() / PreparedLayout{deepest}.StripFloats();
     const int64_t panel = layout_.panel_columns();
     ForEachPiece(product_.columns, parts_ * kMostColumns, parts_ * panel, [&](Range columns) {
@@ -238,40 +235,16 @@ class PreparedProduct {
 
 }  // namespace
 
-// Columns amortise the preparing of a, and depth the storing of c. With fewer rows, b comes from
-// memory no faster than the plain product uses it.
-bool Method::Pays(int64_t rows, int64_t columns, int64_t depth) {
-  if (!HasSpareAdders()) return StrassenPays(rows, columns, depth);
-  return rows >= 25 && columns * depth > 48 * (columns + depth);
+int64_t PreparedScratchBytes() { return (LeftFloats() + RightFloats()) * int64_t{sizeof(float)}; }
+
+void MultiplyPrepared(const PackedLayout& layout, const Product& product, bool pairs,
+                      std::byte* scratch) {
+  PreparedProduct(layout, product, pairs, kWhole, scratch).Run();
 }
 
-Method Method::For(const PackedLayout& layout, int64_t rows, int64_t columns) {
-  if (!layout.is_scaled()) return {};
-  return {true, HasSpareAdders(), StrassenPays(rows, columns, layout.depth())};
-}
-
-std::string Method::Name(const std::string& plain) const {
-  return (pairs ? "paired_" : "") + (strassen ? "strassen" : plain);
-}
-
-int64_t Method::tile_rows() const { return prepares ? kStripRows : kTileRows; }
-
-int64_t Method::ScratchBytes() const {
-  return prepares ? (LeftFloats() + RightFloats()) * int64_t{sizeof(float)} : 0;
-}
-
-void Method::Multiply(const PackedLayout& layout, const Product& product,
-                      std::byte* scratch) const {
-  if (!prepares) return Gemm(layout, product);
-  if (product.rows == 0) return;
-  // Strassen halves the depth, and whole panels.
-  const int64_t unit = 2 * layout.panel_columns();
-  const bool halves = strassen && product.first_depth % 2 == 0 && product.depth % 2 == 0;
-  const int64_t cut = product.columns.begin + (halves ? product.columns.size() / unit * unit : 0);
-  const Product halved = product.Part({0, product.rows}, {product.columns.begin, cut});
-  const Product rest = product.Part({0, product.rows}, {cut, product.columns.end});
-  if (!halved.columns.empty()) PreparedProduct(layout, halved, pairs, kStrassen, scratch).Run();
-  if (!rest.columns.empty()) PreparedProduct(layout, rest, pairs, kWhole, scratch).Run();
+void MultiplyByStrassen(const PackedLayout& layout, const Product& product, bool pairs,
+                        std::byte* scratch) {
+  PreparedProduct(layout, product, pairs, kStrassen, scratch).Run();
 }
 
 }  // namespace nightbench::kernels

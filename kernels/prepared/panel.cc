@@ -1,13 +1,13 @@
-#include "kernels/gemm/prepared.h"
+#include "kernels/prepared/prepared.h"
 
 #include <algorithm>
 #include <utility>
 
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/gemm/prepared.cc"
+#define HWY_TARGET_INCLUDE "kernels/prepared/panel.cc"
 #include <hwy/foreach_target.h>  // Must precede highway.h.
 
-#include "kernels/gemm/prepared-inl.h"
+#include "kernels/prepared/tile-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace nightbench::kernels::HWY_NAMESPACE {
