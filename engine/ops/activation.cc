@@ -33,6 +33,7 @@ std::optional<Activation> Describe(const Node& node, const ScalarAt& scalar_at) 
   if (node.Is(kHardSwish)) return Activation{Function::kHardSwish};
   if (node.Is(kExp)) return Activation{Function::kExp};
   if (node.Is(kSqrt)) return Activation{Function::kSqrt};
+  if (node.Is(kLog)) return Activation{Function::kLog};
   if (node.Is(kGelu)) return Activation{UsesTanh(node) ? Function::kGeluTanh : Function::kGelu};
   if (node.Is(kLeakyRelu) || node.Is(kHardSigmoid)) {
     return Activation{
@@ -161,6 +162,7 @@ double HardSwish(const Node&, double x) { return x * std::clamp(x / 6 + 0.5, 0.0
 double Erf(const Node&, double x) { return std::erf(x); }
 double Exp(const Node&, double x) { return std::exp(x); }
 double Sqrt(const Node&, double x) { return std::sqrt(x); }
+double Log(const Node&, double x) { return std::log(x); }
 
 double HardSigmoid(const Node& node, double x) {
   return std::clamp(AlphaOf(node) * x + BetaOf(node), 0.0, 1.0);
@@ -198,6 +200,7 @@ const Op kHardSigmoid = ActivationOperator<HardSigmoid>("HardSigmoid");
 const Op kHardSwish = ActivationOperator<HardSwish>("HardSwish");
 const Op kExp = ActivationOperator<Exp>("Exp");
 const Op kSqrt = ActivationOperator<Sqrt>("Sqrt");
+const Op kLog = ActivationOperator<Log>("Log");
 const Op kGelu = ActivationOperator<Gelu>("Gelu", InferGelu);
 const Op kErf{.name = "Erf",
               .infer = InferUnary,

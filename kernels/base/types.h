@@ -65,6 +65,7 @@ struct Activation {
     kGeluTanh,
     kErf,
     kExp,
+    kLog,
     kSqrt,
   };
 

@@ -102,6 +102,9 @@ std::vector<EltwiseStep> StepsOf(const Activation& activation) {
     case Activation::Function::kExp:
       steps.push_back({algorithm::eltwise_exp});
       break;
+    case Activation::Function::kLog:
+      steps.push_back({algorithm::eltwise_log});
+      break;
     case Activation::Function::kSqrt:
       steps.push_back({algorithm::eltwise_sqrt});
       break;

@@ -8,6 +8,8 @@
 #define HWY_TARGET_INCLUDE "kernels/rows/elementwise.cc"
 #include <hwy/foreach_target.h>  // Must precede highway.h.
 
+#include <hwy/contrib/math/math-inl.h>
+
 #include "kernels/base/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -124,6 +126,13 @@ HWY_INLINE Floats Exp(Floats x) {
   return hn::Mul(root, root);
 }
 
+// Highway's is for positive, finite values. The root of the others is their logarithm, except at 0.
+HWY_INLINE Floats Logarithm(Floats x) {
+  const auto is_in_range = hn::And(hn::Gt(x, Splat(0)), hn::IsFinite(x));
+  const Floats otherwise = hn::IfThenElse(hn::Eq(x, Splat(0)), Splat(-kInfinity), hn::Sqrt(x));
+  return hn::IfThenElse(is_in_range, hn::Log(FloatTag(), x), otherwise);
+}
+
 HWY_INLINE Floats HardSigmoid(Floats x, float alpha, float beta) {
   return Clamp(Polynomial(x, alpha, beta), Splat(0), Splat(1));
 }
@@ -171,6 +180,9 @@ void Activate(const Activation& activation, Rows<const float> in, Rows<float> ou
       break;
     case Activation::Function::kExp:
       map([](Floats x) HWY_ATTR { return Exp(x); });
+      break;
+    case Activation::Function::kLog:
+      map([](Floats x) HWY_ATTR { return Logarithm(x); });
       break;
     case Activation::Function::kSqrt:
       map([](Floats x) HWY_ATTR { return hn::Sqrt(x); });

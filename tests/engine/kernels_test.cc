@@ -169,6 +169,14 @@ TEST_P(EveryTarget, MethodsLoseNothingToUnevenMagnitudes) {
   }
 }
 
+TEST_P(EveryTarget, LogIsRightAtItsEnds) {
+  using ::testing::FloatEq;
+  using ::testing::IsNan;
+  EXPECT_THAT(Activated({Activation::Function::kLog}, {0, 1, 1e-40F, 3e38F, INFINITY, -1, NAN}),
+              ::testing::ElementsAre(-INFINITY, 0, FloatEq(std::log(1e-40F)),
+                                     FloatEq(std::log(3e38F)), INFINITY, IsNan(), IsNan()));
+}
+
 TEST_P(EveryTarget, ActivationsDoNotHideNan) {
   for (const Activation& activation :
        {Activation{.low = 0, .high = 6}, Activation{Activation::Function::kSwish},
