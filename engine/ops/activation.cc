@@ -33,7 +33,7 @@ std::optional<Activation> Describe(const Node& node, const ScalarAt& scalar_at) 
   if (node.Is(kHardSwish)) return Activation{Function::kHardSwish};
   if (node.Is(kExp)) return Activation{Function::kExp};
   if (node.Is(kSqrt)) return Activation{Function::kSqrt};
-  if (node.Is(kLog)) return Activation{Function::kLog};
+  if (node.Is(kFastLog)) return Activation{Function::kLog};
   if (node.Is(kGelu)) return Activation{UsesTanh(node) ? Function::kGeluTanh : Function::kGelu};
   if (node.Is(kLeakyRelu) || node.Is(kHardSigmoid)) {
     return Activation{
@@ -200,7 +200,7 @@ const Op kHardSigmoid = ActivationOperator<HardSigmoid>("HardSigmoid");
 const Op kHardSwish = ActivationOperator<HardSwish>("HardSwish");
 const Op kExp = ActivationOperator<Exp>("Exp");
 const Op kSqrt = ActivationOperator<Sqrt>("Sqrt");
-const Op kLog = ActivationOperator<Log>("Log");
+const Op kFastLog = ActivationOperator<Log>("FastLog");
 const Op kGelu = ActivationOperator<Gelu>("Gelu", InferGelu);
 const Op kErf{.name = "Erf",
               .infer = InferUnary,

@@ -13,8 +13,9 @@ namespace nightbench::engine {
 extern const Op kAdd, kSub, kMul, kDiv, kMod, kPow;
 extern const Op kMin, kMax;  // Of two inputs.
 extern const Op kClip, kRelu, kSigmoid, kSwish, kTanh, kLeakyRelu, kHardSigmoid, kHardSwish, kGelu;
-extern const Op kErf, kExp, kLog, kSqrt;
-extern const Op kAbs, kNeg, kSign, kReciprocal, kSin, kCos, kFloor, kCeil, kRound, kSoftplus;
+extern const Op kErf, kExp, kSqrt;
+extern const Op kFastLog;  // Within 4 ulp.
+extern const Op kAbs, kNeg, kSign, kReciprocal, kLog, kSin, kCos, kFloor, kCeil, kRound, kSoftplus;
 
 // Comparison, logic and conversion.
 extern const Op kEqual, kLess, kLessOrEqual, kGreater, kGreaterOrEqual, kIsNaN;

@@ -123,6 +123,8 @@ constexpr auto kIsNotANumber = [](auto x) { return std::isnan(x); };
 }  // namespace
 
 const Op kReciprocal = FloatFunction("Reciprocal", [](auto x) { return 1 / x; });
+// Relative positions round a logarithm down to a bucket, so its last bit matters.
+const Op kLog = FloatFunction("Log", [](auto x) { return std::log(x); });
 const Op kSin = FloatFunction("Sin", [](auto x) { return std::sin(x); });
 const Op kCos = FloatFunction("Cos", [](auto x) { return std::cos(x); });
 const Op kFloor = FloatFunction("Floor", [](auto x) { return std::floor(x); });

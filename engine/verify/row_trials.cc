@@ -26,7 +26,7 @@ NodeId Functions(Sketch& s) {
   s.Output(s.Apply(kExp, {s.Apply(kClip, {x, kAbsent, s.Float(20)})}));
   s.Output(s.Apply(kPow, {x, s.Float(static_cast<float>(s.Pick(2, 4)))}));
   const NodeId positive = s.Apply(kAbs, {s.Apply(kNeg, {x})});
-  for (const Op* op : {&kSqrt, &kLog}) s.Output(s.Apply(*op, {positive}));
+  for (const Op* op : {&kSqrt, &kLog, &kFastLog}) s.Output(s.Apply(*op, {positive}));
   return s.Apply(kReciprocal, {positive});
 }
 

@@ -202,7 +202,7 @@ NodeId LogSoftmax(Lowering& at) {
   const NodeId axes = SpansLaterAxes(at) ? AxesFrom(at, at.Axis(1)) : at.Integers({at.Axis(-1)});
   const NodeId shifted = at.Add(kSub, {at[0], at.Add(kReduceMax, {at[0], axes})});
   return at.Add(kSub,
-                {shifted, at.Add(kLog, {at.Add(kReduceSum, {at.Add(kExp, {shifted}), axes})})});
+                {shifted, at.Add(kFastLog, {at.Add(kReduceSum, {at.Add(kExp, {shifted}), axes})})});
 }
 
 }  // namespace

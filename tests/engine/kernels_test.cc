@@ -240,6 +240,20 @@ TEST(Attention, LosesNothingToAChannelOfKeysThatDwarfsTheRest) {
   EXPECT_LT(sketch.ErrorOf(sketch.graph(), {}), 5e-6);
 }
 
+// T5 takes the floor of a multiple of it.
+TEST(Log, IsTheStandardLibrarysToTheLastBit) {
+  std::vector<float> values;
+  for (int distance = 1; distance <= 1024; ++distance) values.push_back(distance / 8.0F);
+  Sketch sketch(1);
+  sketch.Output(sketch.Apply(kLog, {sketch.Input(Tensor::Of({1, std::ssize(values)}, values))}));
+  for (float& value : values) value = std::log(value);
+  for (const Backend backend : {Backend::kEager, Backend::kCompiled, Backend::kOneDnn}) {
+    const NamedTensors logs =
+        Program(sketch.graph(), sketch.sizes(), {backend}).Run(sketch.inputs());
+    EXPECT_THAT(Array::Of(logs.begin()->second).values, ::testing::ElementsAreArray(values));
+  }
+}
+
 TEST(MaxPool, DoesNotHideNan) {
   Sketch sketch(1);
   const NodeId image = sketch.Input(Tensor::Of<float>({1, 1, 2, 2}, {1, NAN, 2, 3}));
