@@ -31,21 +31,33 @@ int OpsetOf(const onnx::ModelProto& model) {
   return newest;
 }
 
-// ONNX's inference sizes a list by this attribute, unchecked.
-void CheckOutputCounts(const onnx::GraphProto& graph) {
+// ONNX's inference allocates, multiplies and divides by these attributes, unchecked.
+void CheckFactors(const onnx::GraphProto& graph) {
+  static const std::set<std::string> factors{"blocksize",    "dilations",    "group",
+                                             "kernel_shape", "kv_num_heads", "num_heads",
+                                             "num_outputs",  "q_num_heads",  "strides"};
+  constexpr int64_t kLargest = 1 << 20;
   for (const onnx::NodeProto& node : graph.node()) {
     for (const onnx::AttributeProto& attribute : node.attribute()) {
-      if (attribute.has_g()) CheckOutputCounts(attribute.g());
-      if (attribute.name() != "num_outputs" || attribute.i() <= node.output_size()) continue;
-      throw InvalidModel(fmt::format("a {} claims {} outputs, and has {}", node.op_type(),
-                                     attribute.i(), node.output_size()));
+      if (attribute.has_g()) CheckFactors(attribute.g());
+      if (!factors.contains(attribute.name())) continue;
+      engine::Ints values(attribute.ints().begin(), attribute.ints().end());
+      if (attribute.has_i()) values.push_back(attribute.i());
+      // Heads that are left at 0 follow from the shapes.
+      const int64_t least = attribute.name().ends_with("heads") ? 0 : 1;
+      const int64_t most = attribute.name() == "num_outputs" ? node.output_size() : kLargest;
+      for (const int64_t value : values) {
+        if (value >= least && value <= most) continue;
+        throw InvalidModel(fmt::format("{} {}: {} must be from {} to {}, not {}", node.op_type(),
+                                       node.name(), attribute.name(), least, most, value));
+      }
     }
   }
 }
 
 // Only element types are taken from ONNX's inference. The shapes that files record are often stale.
 void InferTypes(onnx::ModelProto& model) {
-  CheckOutputCounts(model.graph());
+  CheckFactors(model.graph());
   model.mutable_graph()->clear_value_info();
   for (onnx::ValueInfoProto& output : *model.mutable_graph()->mutable_output()) {
     if (output.type().has_tensor_type())
