@@ -21,13 +21,12 @@ int64_t Lowering::Axis(int64_t otherwise) const {
 }
 
 std::vector<double> Lowering::Numbers(NodeId value) const {
-  Require(graph_[value].Is(kConstant),
-          graph_[value].name + " must follow from shapes and constants");
-  return Array::Of(graph_[value].constant).values;
+  Require(Node(value).Is(kConstant), Node(value).name + " must follow from shapes and constants");
+  return Array::Of(Node(value).constant).values;
 }
 
 double Lowering::Number(NodeId value) const {
-  Require(Product(Shape(value)) == 1, graph_[value].name + " must be one number");
+  Require(Product(Shape(value)) == 1, Node(value).name + " must be one number");
   return Numbers(value).front();
 }
 

@@ -36,10 +36,13 @@ class Lowering {
   // The attribute `axis`, counted from the front of the first input.
   int64_t Axis(int64_t otherwise) const;
 
-  const engine::Node& Node(NodeId value) const { return graph_[value]; }
-  const engine::Dims& Shape(NodeId value) const { return graph_[value].type.shape; }
-  int64_t Rank(NodeId value) const { return graph_[value].type.rank(); }
-  bool IsFloat(NodeId value) const { return graph_[value].type.dtype == engine::DType::kFloat32; }
+  const engine::Node& Node(NodeId value) const {
+    Require(value != engine::kAbsent, "an input that it needs is left out");
+    return graph_[value];
+  }
+  const engine::Dims& Shape(NodeId value) const { return Node(value).type.shape; }
+  int64_t Rank(NodeId value) const { return Node(value).type.rank(); }
+  bool IsFloat(NodeId value) const { return Node(value).type.dtype == engine::DType::kFloat32; }
   // The elements of a value that must be a constant.
   std::vector<double> Numbers(NodeId value) const;
   double Number(NodeId value) const;
