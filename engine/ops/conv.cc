@@ -111,8 +111,8 @@ Array InterpretConv(const Reference& reference) {
   const int64_t plane = window.y.in * window.x.in;
   return reference.Tabulate([&](const Index& at) {
     const double* planes =
-        &image.values[(at[0] * image.shape[1] + at[1] / filters * channels) * plane];
-    const double* filter = &weights.values[at[1] * channels * window.taps()];
+        image.values.data() + (at[0] * image.shape[1] + at[1] / filters * channels) * plane;
+    const double* filter = weights.values.data() + at[1] * channels * window.taps();
     double sum = reference.node().has(kBias) ? reference.Input(kBias).values[at[1]] : 0;
     for (int64_t tap = 0; tap < window.taps(); ++tap) {
       const int64_t y = window.y.InputAt(at[2], tap / window.x.kernel);

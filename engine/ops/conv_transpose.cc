@@ -203,9 +203,9 @@ Array InterpretConvTranspose(const Reference& reference) {
       const int64_t tap = index % window.taps();
       const double weight =
           weights.values[plane % image.shape[1] * filters * window.taps() + index];
-      const double* from = &image.values[plane * y.out * x.out];
+      const double* from = image.values.data() + plane * y.out * x.out;
       double* to =
-          &output.values[(plane / channels * filters + index / window.taps()) * y.in * x.in];
+          output.values.data() + (plane / channels * filters + index / window.taps()) * y.in * x.in;
       for (int64_t row = 0; row < y.out; ++row) {
         for (int64_t column = 0; column < x.out; ++column) {
           const int64_t to_y = y.InputAt(row, tap / x.kernel);

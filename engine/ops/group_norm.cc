@@ -90,7 +90,7 @@ Array InterpretGroupNorm(const Reference& reference) {
   const int64_t area = Elements({array.shape.begin() + 2, array.shape.end()});
   const int64_t size = channels / GroupsOf(reference.node(), channels) * area;
   for (int64_t first = 0; first < std::ssize(array.values); first += size) {
-    const std::span<double> group(&array.values[first], size);
+    const std::span<double> group(array.values.data() + first, size);
     const double mean = std::accumulate(group.begin(), group.end(), 0.0) / size;
     double squares = 0;
     for (const double value : group) squares += (value - mean) * (value - mean);

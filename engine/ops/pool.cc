@@ -90,7 +90,8 @@ Array InterpretPool(const Reference& reference) {
   const auto [rows, columns] = WindowOf(node, image.shape, reference.shape(), KernelOf(node));
   const bool counts_padding = CountsPadding(node);
   return reference.Tabulate([&](const Index& at) {
-    const double* plane = &image.values[(at[0] * image.shape[1] + at[1]) * rows.in * columns.in];
+    const double* plane =
+        image.values.data() + (at[0] * image.shape[1] + at[1]) * rows.in * columns.in;
     double max = -std::numeric_limits<double>::infinity();
     double sum = 0;
     int64_t count = 0;

@@ -48,8 +48,9 @@ void CheckFactors(const onnx::GraphProto& graph) {
       const int64_t most = attribute.name() == "num_outputs" ? node.output_size() : kLargest;
       for (const int64_t value : values) {
         if (value >= least && value <= most) continue;
-        throw InvalidModel(fmt::format("{} {}: {} must be from {} to {}, not {}", node.op_type(),
-                                       node.name(), attribute.name(), least, most, value));
+        throw InvalidModel(
+            fmt::format("{} {}: {} is out of range: it must be from {} to {}, not {}",
+                        node.op_type(), node.name(), attribute.name(), least, most, value));
       }
     }
   }
