@@ -126,9 +126,15 @@ class Importer {
       } catch (const InvalidModel& error) {
         faults_.emplace_back(error.what());
       } catch (const std::logic_error& error) {
-        faults_.push_back(fmt::format("{} node {}: {}", node.op, node.name, error.what()));
+        AddFault(node, error);
+      } catch (const std::overflow_error& error) {
+        AddFault(node, error);
       }
     }
+  }
+
+  void AddFault(const OnnxNode& node, const std::exception& error) {
+    faults_.push_back(fmt::format("{} node {}: {}", node.op, node.name, error.what()));
   }
 
   void Lower(const OnnxNode& node) {
