@@ -73,6 +73,12 @@ int64_t Layout::OffsetOf(int64_t index, int64_t axes) const {
   return sum;
 }
 
+LayoutWalk::LayoutWalk(const Layout& layout, int64_t axes, int64_t index)
+    : layout_(layout), position_(axes), offset_(layout.OffsetOf(index, axes)) {
+  for (int64_t axis = axes - 1; axis >= 0; index /= layout.shape[axis--])
+    position_[axis] = index % layout.shape[axis];
+}
+
 Layout Layout::Permuted(const Order& axes) const {
   Layout permuted = *this;
   for (int64_t axis = 0; axis < rank(); ++axis) {

@@ -51,4 +51,26 @@ struct Layout {
   std::optional<Layout> Reshaped(const Shape& target) const;
 };
 
+// Layout::OffsetOf for one index after another, with no division.
+class LayoutWalk {
+ public:
+  LayoutWalk(const Layout& layout, int64_t axes, int64_t index);
+
+  int64_t offset() const { return offset_; }
+
+  void Next() {
+    for (int64_t axis = std::ssize(position_) - 1; axis >= 0; --axis) {
+      offset_ += layout_.strides[axis];
+      if (++position_[axis] < layout_.shape[axis]) return;
+      offset_ -= position_[axis] * layout_.strides[axis];
+      position_[axis] = 0;
+    }
+  }
+
+ private:
+  const Layout& layout_;
+  Ints position_;
+  int64_t offset_;
+};
+
 }  // namespace nightbench::engine

@@ -8,18 +8,27 @@
 #include <string_view>
 
 #include "engine/graph/layout.h"
+#include "kernels/base/elements.h"
 
 namespace nightbench::engine {
 
 enum class DType {
   kFloat32,
   kInt64,
-  kBf16,    // Only between a conversion and the oneDNN primitive that reads it.
+  kBf16,    // How a plan may store a float32 value of the graph.
   kPacked,  // Weights in a kernel's own format. The layout gives just their logical shape.
 };
 
 int64_t ElementBytes(DType dtype);
 std::string_view format_as(DType dtype);
+
+// Between the two ways of storing floats, and the kernels' names for them.
+constexpr kernels::Element ElementOf(DType dtype) {
+  return dtype == DType::kBf16 ? kernels::Element::kBf16 : kernels::Element::kFloat32;
+}
+constexpr DType DTypeOf(kernels::Element element) {
+  return element == kernels::Element::kBf16 ? DType::kBf16 : DType::kFloat32;
+}
 
 using Storage = std::shared_ptr<std::byte>;
 

@@ -4,10 +4,10 @@
 #include <numbers>
 
 #include "engine/graph/inference.h"
-#include "engine/ops/lowering/onednn.h"
 #include "engine/ops/lowering/rowwise.h"
 #include "engine/ops/ops.h"
 #include "engine/reference/reference.h"
+#include "kernels/rows/elementwise.h"
 
 namespace nightbench::engine {
 namespace {
@@ -89,26 +89,20 @@ Type InferClip(Inference& inference) {
   return type;
 }
 
-View PlanOnHighway(Planner& planner, const Activation& activation) {
-  return MapElements(
-      planner, planner.Input(0), "activation",
-      [activation](const Frame&, auto... rows) { kernels::Activate(activation, rows...); });
+View PlanFunction(Planner& planner, const Activation& activation) {
+  return MapElements(planner, planner.Input(0), planner.dtype(), "activation",
+                     [activation](kernels::InputRows in, auto... out) {
+                       activation.function == Function::kNone
+                           ? kernels::ApplyAffine({.low = activation.low, .high = activation.high},
+                                                  in, out...)
+                           : kernels::Activate(activation, AsFloats(in), out...);
+                     });
 }
 
-View PlanActivation(Planner& planner) {
-  const Activation activation = Describe(planner).value();
-  const View input = planner.Input(0);
-  if (auto output = TryOneDnn(planner, {input}, {input.shape(), input.layout.strides},
-                              [&](const kernels::onednn::Operand& tensor) {
-                                return kernels::onednn::Eltwise(activation, tensor);
-                              })) {
-    return *output;
-  }
-  return PlanOnHighway(planner, activation);
-}
+View PlanActivation(Planner& planner) { return PlanFunction(planner, Describe(planner).value()); }
 
-// oneDNN has no erf, so this is never fused either.
-View PlanErf(Planner& planner) { return PlanOnHighway(planner, {Function::kErf}); }
+// oneDNN has no erf, so this is never fused.
+View PlanErf(Planner& planner) { return PlanFunction(planner, {Function::kErf}); }
 
 // For integers, and for bounds that are known only at run time.
 template <class T>
@@ -179,6 +173,7 @@ constexpr Op ActivationOperator(std::string_view name, Type (*infer)(Inference&)
           .infer = infer,
           .plan = PlanActivation,
           .reference = InterpretUnary<kFormula>,
+          .bf16 = kFormula == Relu ? Bf16Support{kMovesBf16.input, true} : kWritesBf16,
           .pointwise = true};
 }
 

@@ -1,12 +1,12 @@
 #include <cmath>
 
 #include "engine/graph/inference.h"
-#include "engine/ops/lowering/onednn.h"
 #include "engine/ops/lowering/pointwise.h"
 #include "engine/ops/lowering/rowwise.h"
 #include "engine/ops/ops.h"
 #include "engine/ops/wrapping.h"
 #include "engine/reference/reference.h"
+#include "kernels/rows/elementwise.h"
 
 namespace nightbench::engine {
 namespace {
@@ -38,7 +38,7 @@ Type InferBinary(Inference& inference) {
   });
 }
 
-View PlanOnHighway(Planner& planner, BinaryOp op, const View& a, const View& b) {
+View PlanOnFloats(Planner& planner, BinaryOp op, const View& a, const View& b) {
   return PlanPointwise(planner, {a, b}, HighwayImplementation("binary"),
                        [op](const LoopNest::Tile& tile) {
                          kernels::Binary(op, tile.Operand(1), tile.Operand(2), tile.Rows(0),
@@ -46,32 +46,19 @@ View PlanOnHighway(Planner& planner, BinaryOp op, const View& a, const View& b) 
                        });
 }
 
-View PlanOnFloats(Planner& planner, BinaryOp op) {
-  const Shape& shape = planner.shape();
-  const View a = planner.Input(0);
-  const View b = planner.Input(1);
-  const Layout layout = PointwiseLayout(shape, {a, b});
-  const auto primitive_for = [&](const kernels::onednn::Operand& output) {
-    Shape aligned = b.shape();
-    aligned.insert(aligned.begin(), shape.size() - aligned.size(), 1);
-    const View right = b.With(b.layout.Reshaped(aligned).value());
-    return a.shape() == shape ? kernels::onednn::Binary(op, OperandOf(a), OperandOf(right), output)
-                              : std::nullopt;
-  };
-  if (auto output = TryOneDnn(planner, {a, b}, layout, primitive_for)) return *output;
-  return PlanOnHighway(planner, op, a, b);
-}
-
 template <BinaryOp kOp>
 View PlanBinary(Planner& planner) {
-  if (planner.dtype() == DType::kFloat32) return PlanOnFloats(planner, kOp);
+  if (planner.dtype() == DType::kFloat32)
+    return PlanOnFloats(planner, kOp, planner.Input(0), planner.Input(1));
   return PlanScalars<int64_t, int64_t, int64_t>(
       planner, [](int64_t a, int64_t b) { return ApplyToIntegers<kOp>(a, b); });
 }
 
 template <BinaryOp kOp>
 Array InterpretBinary(const Reference& reference) {
-  return InterpretPair(reference, [&](double a, double b) {
+  const bool wraps = reference.node().attributes.contains(kWrapsAt32Bits);
+  return InterpretPair(reference, [&](double a, double b) -> double {
+    if (wraps) return static_cast<int32_t>(ApplyToIntegers<kOp>(std::llround(a), std::llround(b)));
     const double value = Apply<kOp>(a, b);
     return reference.dtype() == DType::kFloat32 ? value : std::trunc(value);
   });
@@ -172,8 +159,8 @@ View PlanPow(Planner& planner) {
     return PlanScalars<float, float, float>(planner,
                                             [](float a, float b) { return std::pow(a, b); });
   }
-  const View square = PlanOnHighway(planner, BinaryOp::kMul, base, base);
-  return *exponent == 2 ? square : PlanOnHighway(planner, BinaryOp::kMul, square, base);
+  const View square = PlanOnFloats(planner, BinaryOp::kMul, base, base);
+  return *exponent == 2 ? square : PlanOnFloats(planner, BinaryOp::kMul, square, base);
 }
 
 Array InterpretPow(const Reference& reference) {

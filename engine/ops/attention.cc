@@ -3,8 +3,9 @@
 #include <cmath>
 
 #include "engine/graph/inference.h"
-#include "engine/ops/lowering/rowwise.h"
+#include "engine/ops/lowering/product.h"
 #include "engine/ops/ops.h"
+#include "kernels/attention/softmax.h"
 #include "kernels/base/cpu.h"
 
 namespace nightbench::engine {
@@ -35,8 +36,6 @@ double CountFlops(const Inference& inference, const Type& output) {
 
 // How far past its own position any query can see, if a constant bias masks all that lies beyond.
 std::optional<int64_t> ReachOf(const float* bias, const Layout& layout) {
-  // Against any score that is not itself masked, exp gives exactly 0 for these.
-  constexpr float kMasked = -1e30F;
   const int64_t stacked = layout.rank() - 2;
   const int64_t keys = layout.shape.back();
   // Each row of a relative bias is the one before it, shifted.
@@ -47,7 +46,7 @@ std::optional<int64_t> ReachOf(const float* bias, const Layout& layout) {
     for (int64_t query = 0; query < queries; ++query) {
       const float* row = bias + layout.OffsetOf(matrix, stacked) + query * layout.strides[stacked];
       int64_t last = keys - 1;
-      while (last >= 0 && row[last] <= kMasked) --last;
+      while (last >= 0 && row[last] <= kernels::kMaskingBias) --last;
       if (last < 0) return std::nullopt;
       reach = std::max(reach, last - query);
     }
@@ -89,47 +88,57 @@ View PlanAttention(Planner& planner) {
       .keys = keys.shape().back(),
       .key_depth = queries.shape().back(),
       .value_depth = values.shape().back(),
-      .round_to_bf16 = planner.options().bf16 != Bf16::kOff,
+      .precision = planner.options().precision,
       .reach = constant_bias ? ReachOf(constant_bias, bias.layout) : std::nullopt,
       .zeroes_nan_rows = planner.node().Get<int64_t>(kZeroesNanRows) != 0};
 
   // Heads lie side by side within a position, so that merging them afterwards moves nothing.
   Order order = RowMajor(stacked + 2);
   if (stacked >= 2) std::swap(order[stacked - 1], order[stacked]);
-  View output = planner.Allocate(DType::kFloat32, Layout::Dense(planner.shape(), order));
+  View output = planner.Allocate(planner.dtype(), Layout::Dense(planner.shape(), order));
   const int64_t heads = output.layout.elements() / (shape.queries * shape.value_depth);
   const float scale = planner.node().Get<float>("scale", 1);
+  const kernels::Attention attention(shape);
 
   const auto run = [=](const Frame& frame, Part part) {
     // Each head is cut into part.count shares, and each part takes `heads` shares in a row.
     const Range shares{part.index * heads, (part.index + 1) * heads};
     for (int64_t head = shares.begin / part.count; head * part.count < shares.end; ++head) {
-      const auto rows = [&](const View& view) -> kernels::Rows<float> {
+      const auto rows = [&](const View& view) -> kernels::OutputRows {
         if (!view) return {};
-        return {frame.Data(view) + view.layout.OffsetOf(head, stacked),
+        return {frame.AnyData(view) + view.layout.OffsetOf(head, stacked),
                 view.layout.strides[stacked]};
       };
-      const auto strided = [&](const View& view) -> kernels::Strided<const float> {
+      const auto strided = [&](const View& view) -> kernels::InputMatrix {
         return {rows(view).data, view.layout.strides[stacked], view.layout.strides.back()};
       };
       const Range own{CutQueries(shape, shares.begin - head * part.count, part.count),
                       CutQueries(shape, shares.end - head * part.count, part.count)};
       if (own.empty()) continue;
-      kernels::Attend(
-          shape, {rows(queries), strided(keys), strided(values), scale, rows(bias), rows(output)},
-          own, frame.scratch);
+      attention.Attend({rows(queries), strided(keys), strided(values), scale, AsFloats(rows(bias)),
+                        rows(output)},
+                       own, frame.scratch);
     }
   };
-  planner.Emit({HighwayImplementation(shape.reach ? "causal_attention" : "attention"),
-                {queries, keys, values, bias},
-                output,
-                run,
-                kernels::AttentionScratchBytes(shape)});
+  planner.Emit(
+      {ImplementationOf(attention.microkernel(), shape.reach ? "causal_attention+" : "attention+"),
+       {queries, keys, values, bias},
+       output,
+       run,
+       attention.scratch_bytes()});
   return output;
+}
+
+Bf16Input Bf16InputOf(const Node&, size_t slot) {
+  return slot == kScoreBias ? Bf16Input::kNever : Bf16Input::kHarmless;
 }
 
 }  // namespace
 
-const Op kAttention{"Attention", InferAttention, PlanAttention, nullptr, CountFlops};
+const Op kAttention{.name = "Attention",
+                    .infer = InferAttention,
+                    .plan = PlanAttention,
+                    .flops = CountFlops,
+                    .bf16 = {Bf16InputOf, true}};
 
 }  // namespace nightbench::engine

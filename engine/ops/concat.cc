@@ -82,6 +82,7 @@ const Op kConcat{.name = "Concat",
                  .infer = InferConcat,
                  .plan = PlanConcat,
                  .reference = InterpretConcat,
+                 .bf16 = {[](const Node&, size_t) { return Bf16Input::kPassedOn; }, true},
                  .joins = true};
 
 }  // namespace nightbench::engine

@@ -49,13 +49,20 @@ double CountFlops(const Inference& inference, const Type& output) {
          (node.has(kExpandWeights) ? flops(kExpandWeights, inference.Floats(kSource)) : 0);
 }
 
-std::optional<Packing> PackingOf(const Node& node, size_t slot, const Layout& weights, bool bf16) {
+std::optional<Packing> PackingOf(const Node& node, size_t slot, const Layout& weights,
+                                 Precision precision) {
   if (slot != kWeights && slot != kExpandWeights) return std::nullopt;
-  if (slot == kWeights && IsDepthwise(node, weights.shape)) return DepthwisePacking(weights, bf16);
+  if (slot == kWeights && IsDepthwise(node, weights.shape))
+    return DepthwisePacking(weights, precision);
   if (const auto side = node.Get<int64_t>(kWinogradSide); side > 0)
-    return WinogradPacking(node, weights, side, GroupsOf(node), bf16);
+    return WinogradPacking(node, weights, side, GroupsOf(node), precision);
   return ProductPacking(node, weights.Permuted({2, 3, 1, 0}), slot == kWeights ? GroupsOf(node) : 1,
-                        bf16);
+                        precision);
+}
+
+// An image's shortcuts are rounded too, as under PyTorch's autocast.
+Bf16Input Bf16InputOf(const Node&, size_t slot) {
+  return slot == kSource || slot == kResidual ? Bf16Input::kHarmless : Bf16Input::kNever;
 }
 
 View PlanOnOneDnn(Planner& planner, const kernels::Window& window) {
@@ -76,7 +83,7 @@ View PlanConv(Planner& planner) {
   const View image = planner.Input(kSource);
   const Shape weights = planner.Input(kWeights).shape();
   const kernels::Window window = WindowOf(node, image.shape(), planner.shape(), KernelOf(weights));
-  if (planner.options().onednn != OneDnnUse::kNone) return PlanOnOneDnn(planner, window);
+  if (planner.options().uses_onednn) return PlanOnOneDnn(planner, window);
 
   const Order order = ChannelsLast(4);
   const View source = planner.Matrix(image, order);
@@ -139,8 +146,9 @@ bool IsPointwise(const Node& conv, const Shape& weights) {
          conv.Get<Ints>("pads", {0, 0, 0, 0}) == Ints{0, 0, 0, 0};
 }
 
-const Op kConv{"Conv", InferConv, PlanConv, InterpretConv, CountFlops, PackingOf};
-const Op kExpandDepthwise{"ExpandDepthwise", InferExpandDepthwise, PlanConv,
-                          nullptr,           CountFlops,           PackingOf};
+const Op kConv{"Conv",     InferConv, PlanConv,           InterpretConv,
+               CountFlops, PackingOf, {Bf16InputOf, true}};
+const Op kExpandDepthwise{"ExpandDepthwise", InferExpandDepthwise, PlanConv, nullptr, CountFlops,
+                          PackingOf,         {Bf16InputOf, true}};
 
 }  // namespace nightbench::engine

@@ -1,7 +1,7 @@
 #include "engine/graph/inference.h"
 #include "engine/ops/lowering/image.h"
 #include "engine/ops/lowering/onednn.h"
-#include "engine/ops/lowering/rowwise.h"
+#include "engine/ops/lowering/product.h"
 #include "engine/ops/ops.h"
 #include "engine/ops/window.h"
 #include "engine/reference/reference.h"
@@ -98,14 +98,15 @@ double CountFlops(const Inference& inference, const Type&) {
          (image[0] * image[2] * image[3]).value();
 }
 
-PackedLayout TapLayout(const Node& node, const Shape& weights, bool bf16) {
-  return {weights[0] / GroupsOf(node), weights[1], bf16};
+PackedLayout TapLayout(const Node& node, const Shape& weights, Precision precision) {
+  return PackedLayoutOf(node, precision, weights[0] / GroupsOf(node), weights[1]);
 }
 
 // One matrix for each tap of each group.
-std::optional<Packing> PackingOf(const Node& node, size_t slot, const Layout& weights, bool bf16) {
+std::optional<Packing> PackingOf(const Node& node, size_t slot, const Layout& weights,
+                                 Precision precision) {
   if (slot != kWeights) return std::nullopt;
-  const PackedLayout layout = TapLayout(node, weights.shape, bf16);
+  const PackedLayout layout = TapLayout(node, weights.shape, precision);
   const Ints& strides = weights.strides;
   const Layout matrices{{weights.shape[2], weights.shape[3], GroupsOf(node)},
                         {strides[2], strides[3], layout.depth() * strides[0]}};
@@ -138,27 +139,29 @@ View PlanConvTranspose(Planner& planner) {
   const Window window =
       TransposedWindow(node, planner.Input(kSource).shape(), kernel, planner.shape());
   // oneDNN takes only the sizes that a convolution could have started from.
-  if (planner.options().onednn != OneDnnUse::kNone && window.y.pad_after > -window.y.stride &&
+  if (planner.options().uses_onednn && window.y.pad_after > -window.y.stride &&
       window.x.pad_after > -window.x.stride) {
     return PlanOnOneDnn(planner, window);
   }
 
-  const bool bf16 = planner.options().bf16 != Bf16::kOff;
-  const View input = planner.Input(kSource);
-  const View source = WithContiguousChannels(planner, bf16 ? RoundedToBf16(planner, input) : input);
+  const PackedLayout layout = TapLayout(node, kernel, planner.options().precision);
+  const kernels::Gemm gemm(layout, window.x.out);
+  const View source = planner.StoredAs(WithContiguousChannels(planner, planner.Input(kSource)),
+                                       DTypeOf(layout.kernel().operands));
   const View weights = planner.PackedInput(kWeights);
   const View bias = planner.DenseInput(kBias);
-  const PackedLayout layout = TapLayout(node, kernel, bf16);
   const int64_t groups = GroupsOf(node);
 
-  const auto run = [=](const Frame& frame, int64_t sample, int64_t row, kernels::Rows<float> out) {
+  const auto run = [=](const Frame& frame, int64_t sample, int64_t row,
+                       kernels::OutputRows output) {
+    const kernels::Rows<float> out = AsFloats(output);
     const auto& [y, x] = window;
     const int64_t filters = groups * layout.columns();
     for (int64_t pixel = 0; pixel < x.in; ++pixel) {
       bias ? std::copy_n(frame.Data(bias), filters, out[pixel])
            : std::fill_n(out[pixel], filters, 0.0F);
     }
-    const kernels::Image<float> image = ImageAt(frame, source, sample);
+    const kernels::InputImage image = AnyImageAt(frame, source, sample);
     for (int64_t tap = 0; tap < window.taps(); ++tap) {
       const int64_t down = row - y.InputAt(0, tap / x.kernel);
       if (down < 0 || down % y.stride != 0 || down / y.stride >= y.out) continue;
@@ -171,20 +174,20 @@ View PlanConvTranspose(Planner& planner) {
         const kernels::Rows<float> sums{
             out[x.InputAt(pixels.begin, tap % x.kernel)] + group * layout.columns(),
             out.stride * x.stride};
-        kernels::Gemm(
-            layout, {.a = {image.At(down / y.stride, pixels.begin) + group * layout.depth(),
-                           image.pixel_stride},
-                     .b = frame.Data<std::byte>(weights) + (tap * groups + group) * layout.bytes(),
-                     .c = sums,
-                     .rows = pixels.size(),
-                     .columns = {0, layout.columns()},
-                     .depth = layout.depth(),
-                     .addend = sums,
-                     .addend_columns = layout.columns()});
+        gemm.Multiply(
+            {.a = {image.At(down / y.stride, pixels.begin) + group * layout.depth(),
+                   image.pixel_stride},
+             .b = frame.Data<std::byte>(weights) + (tap * groups + group) * layout.bytes(),
+             .c = sums,
+             .rows = pixels.size(),
+             .columns = {0, layout.columns()},
+             .epilogue = {.addend = sums, .addend_columns = layout.columns()}},
+            frame.scratch);
       }
     }
   };
-  return MapImageRows(planner, {source, weights, bias}, "gemm+scatter", run);
+  return MapImageRows(planner, {source, weights, bias},
+                      std::string(layout.kernel().name) + "+scatter", run, gemm.scratch_bytes());
 }
 
 Array InterpretConvTranspose(const Reference& reference) {
@@ -222,7 +225,12 @@ Array InterpretConvTranspose(const Reference& reference) {
 
 }  // namespace
 
-const Op kConvTranspose{"ConvTranspose",        InferConvTranspose, PlanConvTranspose,
-                        InterpretConvTranspose, CountFlops,         PackingOf};
+const Op kConvTranspose{"ConvTranspose",
+                        InferConvTranspose,
+                        PlanConvTranspose,
+                        InterpretConvTranspose,
+                        CountFlops,
+                        PackingOf,
+                        {ForFirstInput<Bf16Input::kHarmless>}};
 
 }  // namespace nightbench::engine

@@ -3,6 +3,7 @@
 #include "engine/ops/ops.h"
 #include "engine/plan/planner.h"
 #include "engine/reference/reference.h"
+#include "kernels/rows/copy.h"
 
 namespace nightbench::engine {
 namespace {
@@ -44,19 +45,30 @@ View PlanGatherElementsAs(Planner& planner) {
 
   const auto run = [=, name = planner.node().name](const Frame& frame, Part part) {
     const Range rows = part.Of(bases.elements() / columns);
-    for (int64_t row = rows.begin; row < rows.end; ++row) {
-      const T* base = frame.Data<T>(data) + bases.OffsetOf(row, outer);
-      const auto* index = frame.Data<int64_t>(indexes) + indexes.layout.OffsetOf(row, outer);
-      const auto element = [&](int64_t column) {
-        const int64_t picked = index[column * indexes.layout.strides.back()];
-        return base + column * bases.strides.back() + CheckedIndex(name, picked, size) * stride;
-      };
-      T* to = frame.Data<T>(output) + row * columns;
-      if (whole_rows) {
-        std::copy_n(element(0), columns, to);
-      } else {
-        for (int64_t column = 0; column < columns; ++column) to[column] = *element(column);
+    // Rows are found a batch at a time, so that their misses in the cache overlap.
+    constexpr int64_t kBatch = 32;
+    LayoutWalk base(bases, outer, rows.begin);
+    LayoutWalk index(indexes.layout, outer, rows.begin);
+    const auto element = [&](int64_t column) {
+      const int64_t picked =
+          frame.Data<int64_t>(indexes)[index.offset() + column * indexes.layout.strides.back()];
+      return frame.Data<T>(data) + base.offset() + column * bases.strides.back() +
+             CheckedIndex(name, picked, size) * stride;
+    };
+    for (int64_t first = rows.begin; first < rows.end; first += kBatch) {
+      const int64_t count = std::min(kBatch, rows.end - first);
+      const kernels::Rows<T> to{frame.Data<T>(output) + first * columns, columns};
+      const T* from[kBatch];
+      for (int64_t row = 0; row < count; ++row, base.Next(), index.Next()) {
+        if (whole_rows) {
+          from[row] = element(0);
+          kernels::Fetch(from[row], std::min<int64_t>(columns * sizeof(T), 256));
+        } else {
+          for (int64_t column = 0; column < columns; ++column) to[row][column] = *element(column);
+        }
       }
+      for (int64_t row = 0; whole_rows && row < count; ++row)
+        std::copy_n(from[row], columns, to[row]);
     }
   };
   planner.Emit({"gather", {data, indexes}, output, run});
@@ -64,8 +76,10 @@ View PlanGatherElementsAs(Planner& planner) {
 }
 
 View PlanGatherElements(Planner& planner) {
-  return ElementBytes(planner.dtype()) == 8 ? PlanGatherElementsAs<int64_t>(planner)
-                                            : PlanGatherElementsAs<float>(planner);
+  const DType dtype = planner.Input(0).dtype;
+  return dtype == DType::kInt64  ? PlanGatherElementsAs<int64_t>(planner)
+         : dtype == DType::kBf16 ? PlanGatherElementsAs<kernels::Bf16>(planner)
+                                 : PlanGatherElementsAs<float>(planner);
 }
 
 Array InterpretGatherElements(const Reference& reference) {
@@ -80,7 +94,10 @@ Array InterpretGatherElements(const Reference& reference) {
 
 }  // namespace
 
-const Op kGatherElements{"GatherElements", InferGatherElements, PlanGatherElements,
-                         InterpretGatherElements};
+const Op kGatherElements{.name = "GatherElements",
+                         .infer = InferGatherElements,
+                         .plan = PlanGatherElements,
+                         .reference = InterpretGatherElements,
+                         .bf16 = kMovesBf16};
 
 }  // namespace nightbench::engine

@@ -1,7 +1,6 @@
 #include <numeric>
 
 #include "engine/graph/inference.h"
-#include "engine/ops/lowering/onednn.h"
 #include "engine/ops/lowering/rowwise.h"
 #include "engine/ops/ops.h"
 #include "engine/reference/reference.h"
@@ -21,18 +20,6 @@ View PlanGlobalAveragePool(Planner& planner) {
   const View image = planner.Input(0);
   const Order order = ChannelsLast(image.layout.rank());
   const Layout layout = Layout::Dense(planner.shape(), order);
-  const auto primitive_for = [&](const kernels::onednn::Operand& output) {
-    const auto whole = [&](int axis) {
-      return kernels::WindowAxis{
-          .in = image.shape()[axis], .out = 1, .kernel = image.shape()[axis]};
-    };
-    return image.layout.rank() == 4
-               ? kernels::onednn::Pool(kernels::Pooling::kMean, false, OperandOf(image), output,
-                                       {whole(2), whole(3)})
-               : std::nullopt;
-  };
-  if (auto output = TryOneDnn(planner, {image}, layout, primitive_for)) return *output;
-
   const View pixels = planner.Matrix(image, order);
   View output = planner.Allocate(DType::kFloat32, layout);
   const int64_t channels = image.shape()[1];
@@ -43,7 +30,7 @@ View PlanGlobalAveragePool(Planner& planner) {
          const Range samples = grid.RowsOf(part);
          const Range own = grid.ColumnsOf(part);
          for (int64_t sample = samples.begin; sample < samples.end; ++sample) {
-           kernels::MeanOfColumns(frame.Rows(pixels).From(sample * area, own.begin), area,
+           kernels::MeanOfColumns(frame.AnyRows(pixels).From(sample * area, own.begin), area,
                                   own.size(), frame.Data(output) + sample * channels + own.begin);
          }
        }});
@@ -61,7 +48,10 @@ Array InterpretGlobalAveragePool(const Reference& reference) {
 
 }  // namespace
 
-const Op kGlobalAveragePool{"GlobalAveragePool", InferGlobalPool, PlanGlobalAveragePool,
-                            InterpretGlobalAveragePool};
+const Op kGlobalAveragePool{.name = "GlobalAveragePool",
+                            .infer = InferGlobalPool,
+                            .plan = PlanGlobalAveragePool,
+                            .reference = InterpretGlobalAveragePool,
+                            .bf16 = {ForFirstInput<Bf16Input::kHarmless>}};
 
 }  // namespace nightbench::engine

@@ -3,7 +3,6 @@
 #include <span>
 
 #include "engine/graph/inference.h"
-#include "engine/ops/lowering/onednn.h"
 #include "engine/ops/lowering/rowwise.h"
 #include "engine/ops/normalization.h"
 #include "engine/ops/ops.h"
@@ -43,15 +42,9 @@ View PlanGroupNorm(Planner& planner) {
   const View bias = planner.DenseInput(2);
   const int64_t groups = GroupsOf(planner.node(), shape[1]);
   const float epsilon = EpsilonOf(planner.node());
-  if (auto output = TryOneDnn(planner, {input, scale, bias}, {shape, input.layout.strides},
-                              [&](const kernels::onednn::Operand& tensor) {
-                                return kernels::onednn::GroupNorm(tensor, groups, epsilon);
-                              })) {
-    return *output;
-  }
 
   const View in = planner.Matrix(input, order);
-  View output = planner.Allocate(DType::kFloat32, Layout::Dense(shape, order));
+  View output = planner.Allocate(planner.dtype(), Layout::Dense(shape, order));
   const View out = planner.Matrix(output, order);
   const int64_t group_size = shape[1] / groups;
   const int64_t area = in.shape()[0] / shape[0];
@@ -60,27 +53,33 @@ View PlanGroupNorm(Planner& planner) {
   const auto run = [=](const Frame& frame, Part part) {
     const Range samples = grid.RowsOf(part);
     const Range own = grid.ColumnsOf(part);
-    const std::span<float> shift(reinterpret_cast<float*>(frame.scratch), own.size());
-    const std::span<float> factor(shift.data() + own.size(), own.size());
+    const auto scratch = [&](int64_t index) {
+      return std::span(reinterpret_cast<float*>(frame.scratch) + index * own.size(), own.size());
+    };
+    const std::span<float> centre = scratch(0), shift = scratch(1), factor = scratch(2);
     for (int64_t sample = samples.begin; sample < samples.end && !own.empty(); ++sample) {
       const kernels::Rows<const float> pixels = frame.Rows(in).From(sample * area, own.begin);
-      kernels::MeanOfColumns(pixels, area, own.size(), shift.data());
+      // The first mean is off by its own rounding. The mean distance from it says by how much.
+      kernels::MeanOfColumns(pixels, area, own.size(), centre.data());
+      AverageGroups(centre, group_size);
+      kernels::MomentsOfColumns(pixels, centre.data(), area, own.size(), shift.data(),
+                                factor.data());
       AverageGroups(shift, group_size);
-      kernels::VarianceOfColumns(pixels, shift.data(), area, own.size(), factor.data());
       AverageGroups(factor, group_size);
       for (int64_t i = 0; i < own.size(); ++i) {
-        factor[i] = frame.Data(scale)[own.begin + i] / std::sqrt(factor[i] + epsilon);
+        const float variance = std::max(factor[i] - shift[i] * shift[i], 0.0F);
+        factor[i] = frame.Data(scale)[own.begin + i] / std::sqrt(variance + epsilon);
         shift[i] = frame.Data(bias)[own.begin + i] - shift[i] * factor[i];
       }
-      kernels::ApplyAffine({factor.data(), shift.data()}, pixels,
-                           frame.Rows(out).From(sample * area, own.begin), area, own.size());
+      kernels::Standardize(pixels, {centre.data(), factor.data(), shift.data()},
+                           frame.AnyRows(out).From(sample * area, own.begin), area, own.size());
     }
   };
   planner.Emit({HighwayImplementation("group_norm"),
                 {in, scale, bias},
                 output,
                 run,
-                2 * shape[1] * int64_t{sizeof(float)}});
+                3 * shape[1] * int64_t{sizeof(float)}});
   return output;
 }
 
@@ -106,9 +105,9 @@ Array InterpretGroupNorm(const Reference& reference) {
 
 }  // namespace
 
-const Op kGroupNormalization{"GroupNormalization", InferGroupNorm, PlanGroupNorm,
-                             InterpretGroupNorm};
-const Op kInstanceNormalization{"InstanceNormalization", InferGroupNorm, PlanGroupNorm,
-                                InterpretGroupNorm};
+const Op kGroupNormalization =
+    NormOperator("GroupNormalization", InferGroupNorm, PlanGroupNorm, InterpretGroupNorm);
+const Op kInstanceNormalization =
+    NormOperator("InstanceNormalization", InferGroupNorm, PlanGroupNorm, InterpretGroupNorm);
 
 }  // namespace nightbench::engine

@@ -16,12 +16,13 @@ Type InferInterleave(Inference& inference) {
 View PlanInterleave(Planner& planner) {
   const View even = WithContiguousChannels(planner, planner.Input(0));
   const View odd = WithContiguousChannels(planner, planner.Input(1));
-  const auto run = [=](const Frame& frame, int64_t sample, int64_t row, kernels::Rows<float> out) {
+  const auto run = [=](const Frame& frame, int64_t sample, int64_t row, kernels::OutputRows out) {
     const auto pixels_of = [&](const View& images) {
       const kernels::Image<float> image = ImageAt(frame, images, sample);
       return kernels::Rows<const float>{image.At(row, 0), image.pixel_stride};
     };
-    kernels::Interleave(pixels_of(even), pixels_of(odd), out, even.shape()[3], even.shape()[1]);
+    kernels::Interleave(pixels_of(even), pixels_of(odd), AsFloats(out), even.shape()[3],
+                        even.shape()[1]);
   };
   return MapImageRows(planner, {even, odd}, "interleave", run);
 }

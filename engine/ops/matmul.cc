@@ -5,6 +5,7 @@
 #include "engine/ops/ops.h"
 #include "engine/reference/reference.h"
 #include "kernels/gemm/gemm.h"
+#include "kernels/gemm/select.h"
 
 namespace nightbench::engine {
 namespace {
@@ -33,14 +34,15 @@ double CountFlops(const Inference& inference, const Type& output) {
   return 2.0 * Product(output.shape).value() * inference.Floats(kSource).back().value();
 }
 
-std::optional<Packing> PackingOf(const Node& node, size_t slot, const Layout& weights, bool bf16) {
+std::optional<Packing> PackingOf(const Node& node, size_t slot, const Layout& weights,
+                                 Precision precision) {
   if (slot != kWeights || weights.rank() != 2) return std::nullopt;
-  return ProductPacking(node, weights, 1, bf16);
+  return ProductPacking(node, weights, 1, precision);
 }
 
 // One matrix on the right serves every row on the left.
 View PlanLinear(Planner& planner) {
-  const bool on_onednn = planner.options().onednn != OneDnnUse::kNone;
+  const bool on_onednn = planner.options().uses_onednn;
   const auto rows_of = [&](const View& view) {
     if (!view) return view;
     return planner.Matrix(on_onednn ? planner.Dense(view) : view, RowMajor(view.layout.rank()));
@@ -77,8 +79,6 @@ void EmitBatchedOnOneDnn(Planner& planner, const View& a, const View& b, const V
 
 void EmitBatched(Planner& planner, View a, View b, const View& output) {
   const int64_t stacked = output.layout.rank() - 2;
-  const bool bf16 = planner.options().bf16 != Bf16::kOff;
-  if (bf16) a = RoundedToBf16(planner, a);
   if (a.layout.strides.back() != 1) a = planner.Dense(a);
   for (View* operand : {&a, &b}) {
     Shape shape = operand->shape();
@@ -86,7 +86,11 @@ void EmitBatched(Planner& planner, View a, View b, const View& output) {
     operand->layout = operand->layout.BroadcastTo(shape);
   }
   const int64_t height = a.shape()[stacked];
-  const kernels::PackedLayout layout(b.shape()[stacked], b.shape().back(), bf16);
+  const kernels::ProductShape shape{height, b.shape().back(), b.shape()[stacked]};
+  const kernels::PackedLayout layout(
+      *kernels::SelectMicrokernel(planner.options().precision, shape).microkernel, shape.depth,
+      shape.columns);
+  const kernels::Gemm gemm(layout, height);
   const int64_t all_rows = output.layout.elements() / layout.columns();
 
   const auto run = [=](const Frame& frame, Part part) {
@@ -96,18 +100,23 @@ void EmitBatched(Planner& planner, View a, View b, const View& output) {
       const Ints& strides = b.layout.strides;
       kernels::PackMatrix(
           layout,
-          {frame.Data(b) + b.layout.OffsetOf(matrix, stacked), strides[stacked], strides.back()},
+          {frame.AnyData(b) + b.layout.OffsetOf(matrix, stacked), strides[stacked], strides.back()},
           frame.scratch);
-      kernels::Gemm(layout, {.a = {frame.Data(a) + a.layout.OffsetOf(row, stacked + 1),
-                                   a.layout.strides[stacked]},
-                             .b = frame.scratch,
-                             .c = {frame.Data(output) + row * layout.columns(), layout.columns()},
-                             .rows = std::min(rows.end, (matrix + 1) * height) - row,
-                             .columns = {0, layout.columns()},
-                             .depth = layout.depth()});
+      gemm.Multiply(
+          {.a = {frame.AnyData(a) + a.layout.OffsetOf(row, stacked + 1), a.layout.strides[stacked]},
+           .b = frame.scratch,
+           .c = {frame.AnyData(output) + row * layout.columns(), layout.columns()},
+           .rows = std::min(rows.end, (matrix + 1) * height) - row,
+           .columns = {0, layout.columns()},
+           .b_is_cached = true},
+          frame.scratch + layout.bytes());
     }
   };
-  planner.Emit({HighwayImplementation("pack+gemm"), {a, b}, output, run, layout.bytes()});
+  planner.Emit({ImplementationOf(layout.kernel(), "pack+"),
+                {a, b},
+                output,
+                run,
+                layout.bytes() + gemm.scratch_bytes()});
 }
 
 // The output's shape with the axes of size 1 that vector operands leave out.
@@ -128,8 +137,8 @@ View PlanMatMul(Planner& planner) {
     return view.With(view.layout.Reshaped(matrices).value());
   };
   const auto [left, right] = AsMatrices(a.shape(), b.shape());
-  const View output = planner.Allocate(DType::kFloat32, Layout::Dense(shape));
-  if (planner.options().onednn == OneDnnUse::kNone) {
+  const View output = planner.Allocate(planner.dtype(), Layout::Dense(shape));
+  if (!planner.options().uses_onednn) {
     EmitBatched(planner, with_rank(a, left), with_rank(b, right), output);
   } else {
     EmitBatchedOnOneDnn(planner, with_rank(a, left), with_rank(b, right), output);
@@ -172,6 +181,12 @@ Array InterpretMatMul(const Reference& reference) {
 
 }  // namespace
 
-const Op kMatMul{"MatMul", InferMatMul, PlanMatMul, InterpretMatMul, CountFlops, PackingOf};
+const Op kMatMul{"MatMul",
+                 InferMatMul,
+                 PlanMatMul,
+                 InterpretMatMul,
+                 CountFlops,
+                 PackingOf,
+                 {ForFirstInput<Bf16Input::kHarmless>, true}};
 
 }  // namespace nightbench::engine

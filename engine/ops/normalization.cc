@@ -4,16 +4,15 @@
 #include <numeric>
 
 #include "engine/graph/inference.h"
-#include "engine/ops/lowering/onednn.h"
 #include "engine/ops/lowering/rowwise.h"
 #include "engine/ops/ops.h"
 #include "engine/reference/reference.h"
+#include "kernels/rows/elementwise.h"
 #include "kernels/rows/reduce.h"
 
 namespace nightbench::engine {
 namespace {
 
-namespace onednn = kernels::onednn;
 using kernels::Rows;
 
 Type InferBatchNorm(Inference& inference) {
@@ -31,12 +30,6 @@ View PlanBatchNorm(Planner& planner) {
   const View input = planner.Input(0);
   std::vector<View> inputs{input};
   for (size_t slot = 1; slot <= 4; ++slot) inputs.push_back(planner.DenseInput(slot));
-  if (auto output = TryOneDnn(planner, inputs, {input.shape(), input.layout.strides},
-                              [&](const onednn::Operand& tensor) {
-                                return onednn::BatchNorm(tensor, EpsilonOf(planner.node()));
-                              })) {
-    return *output;
-  }
   const int64_t channels = input.shape()[1];
   const View affine = planner.Allocate(DType::kFloat32, Layout::Dense({2, channels}));
   planner.Emit({"scalar",
@@ -97,11 +90,6 @@ View PlanRmsNorm(Planner& planner) {
   const View input = planner.Input(0);
   const View scale = planner.DenseInput(1);
   const float epsilon = EpsilonOf(planner.node());
-  if (auto output =
-          TryOneDnn(planner, {input, scale}, {input.shape(), input.layout.strides},
-                    [&](const auto& tensor) { return onednn::RmsNorm(tensor, epsilon); })) {
-    return *output;
-  }
   return MapRows(planner, input, RowMajor(input.layout.rank()), {scale}, "rms_norm",
                  [=](const Frame& frame, Rows<const float> in, auto... out) {
                    kernels::RmsNorm(in, frame.Data(scale), epsilon, out...);
@@ -129,14 +117,6 @@ View PlanLayerNorm(Planner& planner) {
   const View scale = planner.DenseInput(1);
   const View shift = planner.DenseInput(2);
   const float epsilon = EpsilonOf(planner.node());
-  std::vector<View> inputs{input, scale};
-  if (shift) inputs.push_back(shift);
-  if (auto output = TryOneDnn(planner, inputs, {input.shape(), input.layout.strides},
-                              [&](const auto& tensor) {
-                                return onednn::LayerNorm(tensor, epsilon, planner.node().has(2));
-                              })) {
-    return *output;
-  }
   return MapRows(planner, input, RowMajor(input.layout.rank()), {scale, shift}, "layer_norm",
                  [=](const Frame& frame, Rows<const float> in, auto... out) {
                    kernels::LayerNorm(in, frame.Data(scale), frame.Data(shift), epsilon, out...);
@@ -163,22 +143,15 @@ Type InferSoftmax(Inference& inference) {
   return {DType::kFloat32, shape};
 }
 
-void SoftmaxRows(const Frame&, Rows<const float> in, Rows<float> out, int64_t rows,
+void SoftmaxRows(const Frame&, Rows<const float> in, kernels::OutputRows out, int64_t rows,
                  int64_t columns) {
-  for (int64_t row = 0; row < rows; ++row) {
-    kernels::Softmax(in[row], out[row], columns);
-  }
+  for (int64_t row = 0; row < rows; ++row) kernels::Softmax(in[row], AsFloats(out)[row], columns);
 }
 
 View PlanSoftmax(Planner& planner) {
   const View input = planner.Input(0);
   const int64_t rank = input.layout.rank();
   const int64_t axis = AxisOf(planner.node(), rank);
-  if (axis == rank - 1) {
-    auto output =
-        TryOneDnn(planner, {input}, {input.shape(), input.layout.strides}, onednn::Softmax);
-    if (output) return *output;
-  }
   Order order = RowMajor(rank);
   std::rotate(order.begin() + axis, order.begin() + axis + 1, order.end());
   return MapRows(planner, input, order, {}, "softmax", SoftmaxRows);
@@ -206,11 +179,12 @@ void ReduceBatchNorm(const Node& node, const BatchStatistics& statistics, int64_
   }
 }
 
-const Op kBatchNormalization{"BatchNormalization", InferBatchNorm, PlanBatchNorm,
-                             InterpretBatchNorm};
-const Op kRMSNormalization{"RMSNormalization", InferRmsNorm, PlanRmsNorm, InterpretRmsNorm};
-const Op kLayerNormalization{"LayerNormalization", InferLayerNorm, PlanLayerNorm,
-                             InterpretLayerNorm};
+const Op kBatchNormalization =
+    NormOperator("BatchNormalization", InferBatchNorm, PlanBatchNorm, InterpretBatchNorm);
+const Op kRMSNormalization =
+    NormOperator("RMSNormalization", InferRmsNorm, PlanRmsNorm, InterpretRmsNorm);
+const Op kLayerNormalization =
+    NormOperator("LayerNormalization", InferLayerNorm, PlanLayerNorm, InterpretLayerNorm);
 const Op kSoftmax{"Softmax", InferSoftmax, PlanSoftmax, InterpretSoftmax};
 
 }  // namespace nightbench::engine

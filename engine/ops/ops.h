@@ -24,6 +24,10 @@ extern const Op kAnd, kOr, kXor, kNot, kWhere, kCast;
 // The values of Cast's attribute `to`.
 enum CastTarget : int64_t { kToFloat = 1, kToInt32 = 6, kToInt64 = 7, kToBool = 9 };
 
+// Set where a result is then cut to 32 bits. The reference cuts it at once: no double holds it
+// whole.
+inline constexpr const char* kWrapsAt32Bits = "wraps_at_32_bits";
+
 // Products. Conv takes images of two dimensions.
 extern const Op kConv, kMatMul;
 
@@ -93,9 +97,8 @@ inline constexpr const char* kInputActivation = "input_activation";  // Only a c
 inline constexpr const char* kExpandActivation = "expand_activation";
 // The side of a Conv's Winograd tiles.
 inline constexpr const char* kWinogradSide = "winograd_side";
-// Set if the weights of a product, or of an expansion, are packed for the methods that save
-// multiplies.
-inline constexpr const char* kScaledWeights = "scaled_weights";
+// The name of the microkernel for the weights of a product, or of an expansion.
+inline constexpr const char* kMicrokernel = "microkernel";
 // How many of the model's groups each of a Conv's groups holds, with zeros between them.
 inline constexpr const char* kMergedGroups = "merged_groups";
 

@@ -66,8 +66,9 @@ Type InferPad(Inference& inference) {
 }
 
 View FillValue(Planner& planner) {
-  if (const View value = planner.Input(kValue)) return value.With({{}, {}, value.layout.offset});
-  View zero = planner.Allocate(planner.dtype(), Layout::Dense({}));
+  if (const View value = planner.Input(kValue))
+    return planner.StoredAs(value.With({{}, {}, value.layout.offset}), planner.Input(kData).dtype);
+  View zero = planner.Allocate(planner.Input(kData).dtype, Layout::Dense({}));
   planner.Emit({"scalar", {}, zero, [zero](const Frame& frame, Part part) {
                   if (part.index == 0)
                     std::memset(frame.Data<void>(zero), 0, ElementBytes(zero.dtype));
@@ -136,6 +137,10 @@ Array InterpretPad(const Reference& reference) {
 
 }  // namespace
 
-const Op kPad{"Pad", InferPad, PlanPad, InterpretPad};
+const Op kPad{.name = "Pad",
+              .infer = InferPad,
+              .plan = PlanPad,
+              .reference = InterpretPad,
+              .bf16 = kMovesBf16};
 
 }  // namespace nightbench::engine

@@ -3,7 +3,6 @@
 #include "kernels/image/pool.h"
 
 #include "engine/ops/lowering/image.h"
-#include "engine/ops/lowering/onednn.h"
 #include "engine/ops/ops.h"
 #include "engine/ops/window.h"
 #include "engine/reference/reference.h"
@@ -61,9 +60,9 @@ View EmitPool(Planner& planner, Pooling pooling, const View& images, const PoolA
               const PoolAxis& x) {
   return MapImageRows(
       planner, {images}, pooling == Pooling::kMax ? "max_pool" : "average_pool",
-      [=](const Frame& frame, int64_t sample, int64_t row, kernels::Rows<float> pixels) {
-        kernels::Pool(pooling, {ImageAt(frame, images, sample), y.spans[row], x.spans, y.dilation,
-                                x.dilation, images.shape()[1], pixels});
+      [=](const Frame& frame, int64_t sample, int64_t row, kernels::OutputRows pixels) {
+        kernels::Pool(pooling, {AnyImageAt(frame, images, sample), y.spans[row], x.spans,
+                                y.dilation, x.dilation, images.shape()[1], pixels});
       });
 }
 
@@ -72,13 +71,6 @@ View PlanPool(Planner& planner) {
   const Node& node = planner.node();
   const View images = WithContiguousChannels(planner, planner.Input(0));
   const Window window = WindowOf(node, images.shape(), planner.shape(), KernelOf(node));
-  const auto primitive_for = [&](const kernels::onednn::Operand& output) {
-    return kernels::onednn::Pool(kPooling, CountsPadding(node), OperandOf(images), output, window);
-  };
-  if (auto output = TryOneDnn(planner, {images}, Layout::Dense(planner.shape(), ChannelsLast(4)),
-                              primitive_for)) {
-    return *output;
-  }
   return EmitPool(planner, kPooling, images, SlidingAxis(window.y, CountsPadding(node)),
                   SlidingAxis(window.x, CountsPadding(node)));
 }
@@ -154,9 +146,16 @@ Array InterpretAdaptivePool(const Reference& reference) {
 
 }  // namespace
 
-const Op kMaxPool{"MaxPool", InferPool, PlanPool<Pooling::kMax>, InterpretPool<Pooling::kMax>};
-const Op kAveragePool{"AveragePool", InferPool, PlanPool<Pooling::kMean>,
-                      InterpretPool<Pooling::kMean>};
+const Op kMaxPool{.name = "MaxPool",
+                  .infer = InferPool,
+                  .plan = PlanPool<Pooling::kMax>,
+                  .reference = InterpretPool<Pooling::kMax>,
+                  .bf16 = {kMovesBf16.input, true}};
+const Op kAveragePool{.name = "AveragePool",
+                      .infer = InferPool,
+                      .plan = PlanPool<Pooling::kMean>,
+                      .reference = InterpretPool<Pooling::kMean>,
+                      .bf16 = {kMovesBf16.input, true}};
 const Op kAdaptiveAveragePool{"AdaptiveAveragePool", InferAdaptivePool, PlanAdaptivePool,
                               InterpretAdaptivePool};
 

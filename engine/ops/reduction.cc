@@ -91,7 +91,7 @@ void FoldLines(Fold fold, const T* in, const Lines& lines, T* out) {
     if (lines.inner == 1) {
       *out = kernels::SumOfRow(in, lines.length);
     } else {
-      FoldColumns(in, lines, out, kPlus);
+      kernels::SumOfColumns({in, lines.inner}, lines.length, lines.inner, out);
     }
   } else {
     FoldColumns(in, lines, out, kPlus);
@@ -134,8 +134,8 @@ View PlanReduce(Planner& planner, Fold fold) {
         ? fold_own(frame.Data(input), frame.Data(output))
         : fold_own(frame.Data<int64_t>(input), frame.Data<int64_t>(output));
   };
-  const bool sums_rows = input.dtype == DType::kFloat32 && lines.inner == 1 && fold <= Fold::kMean;
-  planner.Emit({sums_rows ? HighwayImplementation("sum") : "scalar", {input}, output, run});
+  const bool sums_floats = input.dtype == DType::kFloat32 && fold <= Fold::kMean;
+  planner.Emit({sums_floats ? HighwayImplementation("sum") : "scalar", {input}, output, run});
   return output.With(output.layout.Reshaped(planner.shape()).value());
 }
 
@@ -154,6 +154,8 @@ Array InterpretReduce(const Reference& reference, Fold fold) {
   return reference.Tabulate([&](const Index&) {
     const std::vector<double>& values = *group++;
     if (values.empty()) return NeutralOf<double>(fold);
+    if (std::ranges::any_of(values, [](double value) { return std::isnan(value); }))
+      return double{NAN};
     if (fold == Fold::kMax) return std::ranges::max(values);
     if (fold == Fold::kMin) return std::ranges::min(values);
     if (fold == Fold::kProduct)
@@ -189,9 +191,12 @@ View PlanCumSum(Planner& planner) {
   const int64_t length = input.shape()[axis];
   const auto run = [=](const Frame& frame, Part part) {
     const Range own = part.Of(input.layout.elements() / length);
-    const auto sum_own = [&](const auto* in, auto* out) {
+    const auto sum_own = [&]<class T>(const T* in, T* out) {
+      using Total = std::conditional_t<std::is_integral_v<T>, T, double>;
       for (int64_t i = own.begin * length; i < own.end * length; i += length) {
-        std::partial_sum(in + i, in + i + length, out + i, kPlus);
+        std::inclusive_scan(
+            in + i, in + i + length, out + i, [](Total a, Total b) { return kPlus(a, b); },
+            Total{0});
       }
     };
     input.dtype == DType::kFloat32

@@ -4,7 +4,6 @@
 
 #include "engine/graph/inference.h"
 #include "engine/ops/lowering/image.h"
-#include "engine/ops/lowering/onednn.h"
 #include "engine/ops/ops.h"
 #include "engine/reference/reference.h"
 #include "kernels/image/blend.h"
@@ -84,7 +83,7 @@ template <class TapsOfPixel>
 View EmitBlend(Planner& planner, const View& images, const View& grid, int64_t taps,
                const TapsOfPixel& taps_at) {
   const int64_t width = planner.shape()[3];
-  const auto run = [=](const Frame& frame, int64_t sample, int64_t row, kernels::Rows<float> out) {
+  const auto run = [=](const Frame& frame, int64_t sample, int64_t row, kernels::OutputRows out) {
     const kernels::Image<float> image = ImageAt(frame, images, sample);
     auto* const all = reinterpret_cast<BlendTap*>(frame.scratch);
     BlendTap* next = all;
@@ -98,7 +97,7 @@ View EmitBlend(Planner& planner, const View& images, const View& grid, int64_t t
         }
       }
     }
-    kernels::Blend({all, taps * taps}, taps * taps, out, width, images.shape()[1]);
+    kernels::Blend({all, taps * taps}, taps * taps, AsFloats(out), width, images.shape()[1]);
   };
   return MapImageRows(planner, {images, grid}, "blend", run,
                       width * taps * taps * int64_t{sizeof(BlendTap)});
@@ -222,21 +221,6 @@ View PlanResize(Planner& planner) {
   const Node& node = planner.node();
   const View images = WithContiguousChannels(planner, planner.Input(0));
   const ResizeRule rule(node);
-  // oneDNN knows only half-pixel positions, and takes the scales from the sizes.
-  const auto primitive_for = [&](const kernels::onednn::Operand& output) {
-    const auto is_exact = [&](int axis) {
-      return node.has(kSizes) ||
-             double{ScaleOf(node, axis)} * images.shape()[axis] == planner.shape()[axis];
-    };
-    return rule.taps == 2 && rule.coordinates == Coordinates::kHalfPixel && is_exact(2) &&
-                   is_exact(3)
-               ? kernels::onednn::Bilinear(OperandOf(images), output)
-               : std::nullopt;
-  };
-  if (auto output = TryOneDnn(planner, {images}, Layout::Dense(planner.shape(), ChannelsLast(4)),
-                              primitive_for)) {
-    return *output;
-  }
   const auto taps_along = [&](int axis) {
     const ResizedAxis resized = ResizedAxisOf(node, images.shape(), planner.shape(), axis);
     std::vector<AxisTaps> taps;

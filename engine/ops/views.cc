@@ -293,16 +293,21 @@ View PlanDiagonals(Planner& planner) {
   return view;
 }
 
+constexpr Op ViewOperator(std::string_view name, Type (*infer)(Inference&), View (*plan)(Planner&),
+                          Array (*reference)(const Reference&)) {
+  return {.name = name, .infer = infer, .plan = plan, .reference = reference, .bf16 = kMovesBf16};
+}
+
 }  // namespace
 
-const Op kReshape{"Reshape", InferReshape, PlanReshape, InterpretReshape};
-const Op kUnsqueeze{"Unsqueeze", InferUnsqueeze, PlanReshape, InterpretReshape};
-const Op kSqueeze{"Squeeze", InferSqueeze, PlanReshape, InterpretReshape};
-const Op kFlatten{"Flatten", InferFlatten, PlanReshape, InterpretReshape};
-const Op kExpand{"Expand", InferExpand, PlanExpand, InterpretExpand};
-const Op kTranspose{"Transpose", InferTranspose, PlanTranspose, InterpretTranspose};
-const Op kSlice{"Slice", InferSlice, PlanSlice, InterpretSlice};
-const Op kUnfold{"Unfold", InferUnfold, PlanUnfold, InterpretUnfold};
+const Op kReshape = ViewOperator("Reshape", InferReshape, PlanReshape, InterpretReshape);
+const Op kUnsqueeze = ViewOperator("Unsqueeze", InferUnsqueeze, PlanReshape, InterpretReshape);
+const Op kSqueeze = ViewOperator("Squeeze", InferSqueeze, PlanReshape, InterpretReshape);
+const Op kFlatten = ViewOperator("Flatten", InferFlatten, PlanReshape, InterpretReshape);
+const Op kExpand = ViewOperator("Expand", InferExpand, PlanExpand, InterpretExpand);
+const Op kTranspose = ViewOperator("Transpose", InferTranspose, PlanTranspose, InterpretTranspose);
+const Op kSlice = ViewOperator("Slice", InferSlice, PlanSlice, InterpretSlice);
+const Op kUnfold = ViewOperator("Unfold", InferUnfold, PlanUnfold, InterpretUnfold);
 const Op kDiagonals{"Diagonals", InferDiagonals, PlanDiagonals};
 
 }  // namespace nightbench::engine

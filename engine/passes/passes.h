@@ -60,14 +60,14 @@ int FuseAttention(Graph& graph);
 // A pointwise convolution and the depthwise one after it become one node.
 int FuseExpandDepthwise(Graph& graph);
 
-// Joins groups of a convolution that are narrower than a panel, with zeros between their weights.
+// Joins groups of a convolution that are narrower than a vector, with zeros between their weights.
 int MergeThinGroups(Graph& graph);
 
-// Marks the 3x3 convolutions for which Winograd's algorithm pays at these sizes.
-int UseWinograd(Graph& graph, const Sizes& sizes);
+// Names each product's microkernel, and the side of its Winograd tiles, for these sizes.
+int ChooseKernels(Graph& graph, const Sizes& sizes, Precision precision);
 
-// Marks the products that are large enough, at these sizes, for pairing or Strassen to pay.
-int UseScaledWeights(Graph& graph, const Sizes& sizes);
+// Marks the values that can be kept as bf16 between operators, under AMP.
+int StoreAsBf16(Graph& graph);
 
 // Two images that are joined and then shuffled in two groups are interleaved in one step.
 int FuseChannelShuffle(Graph& graph);
@@ -76,9 +76,9 @@ int FuseChannelShuffle(Graph& graph);
 int FuseMirroredArgMax(Graph& graph);
 
 // Puts constant weights in the format of our kernels. It comes last: packed weights are opaque.
-int PackWeights(Graph& graph, bool bf16);
+int PackWeights(Graph& graph, Precision precision);
 
-// The order in which a compile runs them. UseWinograd, UseScaledWeights and PackWeights follow.
+// The order in which a compile runs them. ChooseKernels, StoreAsBf16 and PackWeights follow.
 struct ListedPass {
   int (*run)(Graph&);
   bool needs_own_kernels = false;

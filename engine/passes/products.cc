@@ -124,18 +124,28 @@ int FuseActivation(Graph& graph) {
 }
 
 int FuseInputClamp(Graph& graph) {
-  return Rewrite(graph, [](Rewriter& rewriter, NodeId id) {
-    const Node& conv = rewriter[id];
+  const auto can_clamp = [&](const Node& conv) {
     if (!conv.Is(kConv) || conv.has(kInputScale) || conv.attributes.contains(kInputActivation))
       return false;
-    const Shape weights = WeightsShape(rewriter, conv);
+    const Shape weights = ValuesOf(graph[conv.input(kWeights)].type.shape);
+    return IsPointwise(conv, weights) || IsDepthwise(conv, weights);
+  };
+  // It pays only if the clamp's result is then not needed at all.
+  graph.Prune();
+  std::vector<int> takers(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (can_clamp(graph[id])) ++takers[graph[id].input(kSource)];
+  }
+  return Rewrite(graph, [&](Rewriter& rewriter, NodeId id) {
+    const Node& conv = rewriter[id];
+    if (!can_clamp(conv)) return false;
     const Node& source = rewriter[conv.input(kSource)];
     const std::optional<kernels::Activation> clamp = ActivationOf(rewriter.graph(), source);
     if (!clamp || clamp->function != kernels::Activation::Function::kNone ||
-        rewriter.Users(conv.input(kSource)) != 1 ||
-        !(IsPointwise(conv, weights) || IsDepthwise(conv, weights))) {
+        rewriter.Users(conv.input(kSource)) != takers[conv.input(kSource)]) {
       return false;
     }
+    --takers[conv.input(kSource)];
     Node fused = With(conv, kSource, source.input(0));
     fused.attributes[kInputActivation] = *clamp;
     return rewriter.Replace(id, std::move(fused));

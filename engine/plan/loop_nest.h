@@ -33,6 +33,12 @@ class LoopNest {
       return {operand.data, operand.row_stride};
     }
 
+    // The same for floats that may be stored as bf16.
+    kernels::OutputRows AnyRows(size_t index) const {
+      if (nest_->views_[index].dtype == DType::kBf16) return Rows<kernels::Bf16>(index);
+      return Rows(index);
+    }
+
    private:
     friend LoopNest;
     const LoopNest* nest_;

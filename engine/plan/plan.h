@@ -33,10 +33,16 @@ struct Frame {
                                 view.layout.offset * ElementBytes(view.dtype));
   }
 
+  // For floats that may be stored as bf16.
+  kernels::OutputPointer AnyData(const View& view) const {
+    return {Data<std::byte>(view), ElementOf(view.dtype)};
+  }
+
   // For a view of two axes whose rows are contiguous.
   kernels::Rows<float> Rows(const View& view) const {
     return {Data(view), view ? view.layout.strides[0] : 0};
   }
+  kernels::OutputRows AnyRows(const View& view) const { return {AnyData(view), Rows(view).stride}; }
 };
 
 // One kernel call. Every thread runs its part, and all finish before the next step starts.

@@ -9,6 +9,7 @@
 #include "engine/plan/arena.h"
 #include "engine/plan/loop_nest.h"
 #include "kernels/rows/copy.h"
+#include "kernels/rows/elementwise.h"
 
 namespace nightbench::engine {
 namespace {
@@ -18,6 +19,10 @@ using Kind = Buffer::Kind;
 template <class T>
 void CopyTile(const LoopNest::Tile& tile) {
   kernels::Copy(tile.Operand<const T>(1), tile.Rows<T>(0), tile.rows, tile.columns);
+}
+
+void ConvertTile(const LoopNest::Tile& tile) {
+  kernels::ApplyAffine({}, tile.AnyRows(1), tile.AnyRows(0), tile.rows, tile.columns);
 }
 
 void FindLifetimes(Plan& plan) {
@@ -76,6 +81,10 @@ Planner::Planner(const Graph& graph, const Sizes& sizes, const PlanOptions& opti
     shape_ = ValuesOf(types_[id_].shape);
     views_[id_] = PlanNode();
   }
+}
+
+DType Planner::DTypeFor(NodeId id) const {
+  return graph_[id].attributes.contains(kStoresBf16) ? DType::kBf16 : types_[id].dtype;
 }
 
 View Planner::PlanNode() {
@@ -163,8 +172,7 @@ View Planner::Allocate(DType dtype, const Layout& layout) {
 
 View Planner::AllocateResult(const Order& order, int64_t alignment) {
   // oneDNN's fast code reads only dense tensors.
-  if (options_.onednn != OneDnnUse::kNone || folding_)
-    return Allocate(dtype(), Layout::Dense(shape_, order));
+  if (options_.uses_onednn || folding_) return Allocate(dtype(), Layout::Dense(shape_, order));
   return ResultOf(id_, order, alignment);
 }
 
@@ -172,7 +180,8 @@ View Planner::ResultOf(NodeId id, const Order& order, int64_t alignment) {
   const Shape shape = ValuesOf(types_[id].shape);
   const int64_t axis = order.back();
   const NodeId joiner = joiners_[id];
-  if (joiner != kAbsent && (graph_[joiner].Get<int64_t>("axis") - axis) % std::ssize(shape) == 0) {
+  if (joiner != kAbsent && DTypeFor(joiner) == DTypeFor(id) &&
+      (graph_[joiner].Get<int64_t>("axis") - axis) % std::ssize(shape) == 0) {
     View& joined = views_[joiner];
     if (!joined) joined = ResultOf(joiner, order, alignment);
     int64_t start = 0;
@@ -189,8 +198,8 @@ View Planner::ResultOf(NodeId id, const Order& order, int64_t alignment) {
   // more line. An output would then have to be copied.
   const bool pads =
       shape[axis] % 256 == 0 && std::ranges::count(graph_.outputs(), id, &Output::value) == 0;
-  return Allocate(types_[id].dtype,
-                  Layout::Dense(shape, order, pads ? shape[axis] + 16 : alignment));
+  const int64_t line = kernels::kLineBytes / ElementBytes(DTypeFor(id));
+  return Allocate(DTypeFor(id), Layout::Dense(shape, order, pads ? shape[axis] + line : alignment));
 }
 
 View Planner::AllocatePacked(const Shape& shape, int64_t bytes) {
@@ -212,11 +221,29 @@ void Planner::Emit(Step step) {
 }
 
 void Planner::Copy(const View& from, const View& to) {
-  const auto copy_tile = ElementBytes(from.dtype) == 8 ? CopyTile<int64_t> : CopyTile<float>;
+  const LoopNest nest({to, from});
+  const bool converts = from.dtype != to.dtype;
+  if (converts && !nest.HasContiguousRows(1)) {
+    // One step lays the elements out, and another converts them.
+    const View gathered = Allocate(from.dtype, {to.shape(), to.layout.strides});
+    Copy(from, gathered);
+    return Copy(gathered, to);
+  }
+  const auto copy_tile = converts                      ? ConvertTile
+                         : from.dtype == DType::kInt64 ? CopyTile<int64_t>
+                         : from.dtype == DType::kBf16  ? CopyTile<kernels::Bf16>
+                                                       : CopyTile<float>;
   Emit(
-      {"copy", {from}, to, [nest = LoopNest({to, from}), copy_tile](const Frame& frame, Part part) {
+      {converts ? "convert" : "copy", {from}, to, [nest, copy_tile](const Frame& frame, Part part) {
          nest.Run(frame, part, copy_tile);
        }});
+}
+
+View Planner::StoredAs(const View& view, DType dtype) {
+  if (view.dtype == dtype) return view;
+  View converted = Allocate(dtype, Layout::Dense(view.shape(), view.layout.order()));
+  Copy(view, converted);
+  return converted;
 }
 
 View Planner::Dense(const View& view, const Order& order) {
@@ -245,7 +272,7 @@ View Planner::PackedInput(size_t slot) {
   if (weights.dtype == DType::kPacked) return weights;
   return ConvertInput(slot, "packed", [&] {
     const Packing packing =
-        node().op->packing(node(), slot, weights.layout, options_.bf16 != Bf16::kOff).value();
+        node().op->packing(node(), slot, weights.layout, options_.precision).value();
     View packed = AllocatePacked(weights.shape(), packing.bytes);
     Emit({"pack", {weights}, packed, [=](const Frame& frame, Part part) {
             if (part.index == 0) packing.pack(frame.Data(weights), frame.Data<std::byte>(packed));

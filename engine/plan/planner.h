@@ -5,16 +5,10 @@
 
 namespace nightbench::engine {
 
-// Which operators go to oneDNN.
-enum class OneDnnUse { kNone, kProducts, kEverywhere };
-
-// How convolutions and matmuls treat their operands.
-enum class Bf16 { kOff, kEmulated, kNative };
-
 struct PlanOptions {
   int threads = 1;
-  OneDnnUse onednn = OneDnnUse::kNone;
-  Bf16 bf16 = Bf16::kOff;
+  bool uses_onednn = false;  // For convolutions and matmuls.
+  Precision precision = Precision::kFp32;
   // Compute what no input's data affects while planning, and place temporaries in one arena.
   bool optimize = true;
 };
@@ -40,7 +34,8 @@ class Planner {
   const PlanOptions& options() const { return options_; }
   const Node& node() const { return graph_[id_]; }
   const Shape& shape() const { return shape_; }
-  DType dtype() const { return types_[id_].dtype; }
+  // How the result is to be stored.
+  DType dtype() const { return DTypeFor(id_); }
   // An absent view for an absent input.
   View Input(size_t slot) const;
   // The elements of an input that follows from shapes alone.
@@ -58,7 +53,10 @@ class Planner {
   View AllocatePacked(const Shape& shape, int64_t bytes);
   void Emit(Step step);
 
+  // Converts between float32 and bf16 where their types differ.
   void Copy(const View& from, const View& to);
+  // The view itself if it has this type, and otherwise a copy that has.
+  View StoredAs(const View& view, DType dtype);
   // The view itself if it is dense in this order, and otherwise a copy that is.
   View Dense(const View& view, const Order& order);
   View Dense(const View& view) { return Dense(view, RowMajor(view.layout.rank())); }
@@ -79,6 +77,7 @@ class Planner {
   friend Tensor EvaluateConstant(const Graph&, NodeId);
 
   Planner(const Graph& graph, const Sizes& sizes, const PlanOptions& options, WeightCache& cache);
+  DType DTypeFor(NodeId id) const;
   View PlanNode();
   void PlanOutput(int64_t index);
   void Record(int64_t first_step, double flops);

@@ -6,25 +6,25 @@
 #include "engine/plan/execute.h"
 #include "engine/program/program.h"
 #include "engine/program/slicing.h"
+#include "kernels/gemm/select.h"
 #include "kernels/onednn/primitives.h"
 
 namespace nightbench::engine {
 namespace {
 
 PlanOptions PlanOptionsFor(const CompileOptions& options) {
-  PlanOptions plan{.threads = options.threads, .bf16 = options.amp ? AmpMode() : Bf16::kOff};
-  if (options.backend == Backend::kEager) {
-    plan.onednn = OneDnnUse::kEverywhere;
-    plan.optimize = false;
-  } else if (options.backend == Backend::kOneDnn || plan.bf16 == Bf16::kNative) {
-    plan.onednn = OneDnnUse::kProducts;
-  }
-  return plan;
+  return {.threads = options.threads,
+          .uses_onednn = options.backend != Backend::kCompiled,
+          .precision = options.precision,
+          .optimize = options.backend != Backend::kEager};
 }
 
 }  // namespace
 
-Bf16 AmpMode() { return kernels::onednn::HasNativeBf16() ? Bf16::kNative : Bf16::kEmulated; }
+bool HasNativeBf16(Backend backend) {
+  return backend == Backend::kCompiled ? kernels::HasNativeMicrokernel(Precision::kBf16)
+                                       : kernels::onednn::HasNativeBf16();
+}
 
 Program::Program(Graph graph, const Sizes& sizes, const CompileOptions& options)
     : graph_(std::move(graph)), plan_options_(PlanOptionsFor(options)) {
@@ -34,7 +34,7 @@ Program::Program(Graph graph, const Sizes& sizes, const CompileOptions& options)
     phases_.emplace_back(
         name, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   };
-  const bool own_kernels = plan_options_.onednn == OneDnnUse::kNone;
+  const bool own_kernels = !plan_options_.uses_onednn;
   const auto run = [&](std::span<const ListedPass> passes) {
     for (const ListedPass& pass : passes) {
       if (own_kernels || !pass.needs_own_kernels) pass.run(graph_);
@@ -67,12 +67,12 @@ Program::Program(Graph graph, const Sizes& sizes, const CompileOptions& options)
   }
   if (own_kernels) {
     phase("pack", [&] {
-      UseWinograd(graph_, sizes);
       Sizes slice = sizes;
       if (sliced_symbol_)
         slice[*sliced_symbol_] = std::min(sizes.at(*sliced_symbol_), SamplesInSlice(sizes));
-      UseScaledWeights(graph_, slice);
-      PackWeights(graph_, options.amp);
+      ChooseKernels(graph_, slice, options.precision);
+      if (options.precision == Precision::kBf16) StoreAsBf16(graph_);
+      PackWeights(graph_, options.precision);
     });
   }
   phase("plan", [&] {

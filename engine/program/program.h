@@ -6,14 +6,14 @@
 namespace nightbench::engine {
 
 enum class Backend {
-  kEager,     // Operator by operator, on oneDNN where it can, with no pass and no arena.
+  kEager,     // Operator by operator, with products on oneDNN, and with no pass and no arena.
   kCompiled,  // Folded, fused, packed and planned, on our kernels.
   kOneDnn,    // The same compiler, with oneDNN for every convolution and matmul.
 };
 
 struct CompileOptions {
   Backend backend = Backend::kCompiled;
-  bool amp = false;
+  Precision precision = Precision::kFp32;
   // One compile serves every size. Otherwise the graph is specialised to the given sizes.
   bool dynamic = false;
   int threads = 1;
@@ -33,8 +33,8 @@ struct OperatorProfile {
   double flops = 0;
 };
 
-// How AMP computes on this CPU.
-Bf16 AmpMode();
+// Whether this backend multiplies bf16 with the CPU's own instructions for it.
+bool HasNativeBf16(Backend backend);
 
 // A graph that is ready to run.
 class Program {

@@ -2,6 +2,7 @@
 
 #include "engine/verify/error.h"
 #include "kernels/base/cpu.h"
+#include "kernels/gemm/select.h"
 
 namespace nightbench::engine {
 namespace {
@@ -12,7 +13,17 @@ constexpr double kKernelLimit = 5e-6;
 constexpr double kAmpKernelLimit = 2e-2;
 
 // Three threads cut the work unevenly, and 61 leave most shares empty, on any number of cores.
-int ThreadsFor(uint64_t seed) { return seed == 10 ? 61 : seed % 3 == 1 ? 3 : 1; }
+int ThreadsFor(uint64_t seed) { return seed == 10 ? 61 : seed % 7 % 3 == 1 ? 3 : 1; }
+
+// Each entry of this precision takes its turn, and so does the selector's own choice.
+const kernels::Microkernel* MicrokernelFor(uint64_t seed, Precision precision) {
+  std::vector<const kernels::Microkernel*> turns;
+  for (const kernels::Microkernel& kernel : kernels::Microkernels()) {
+    if (kernel.precision == precision && kernel.runs) turns.push_back(&kernel);
+  }
+  turns.push_back(nullptr);
+  return turns[seed % turns.size()];
+}
 
 }  // namespace
 
@@ -25,8 +36,10 @@ std::vector<TrialResult> RunTrial(const Trial& trial, uint64_t seeds) {
     const NamedArrays exact = Interpret(sketch.graph(), sketch.inputs());
     size_t index = 0;
     const auto run = [&](Backend backend, const std::string& target) {
-      for (const bool amp : {false, true}) {
-        const CompileOptions options{backend, amp, seed % 2 == 0, ThreadsFor(seed)};
+      for (const Precision precision : {Precision::kFp32, Precision::kBf16}) {
+        const bool amp = precision == Precision::kBf16;
+        const kernels::ScopedMicrokernel scope(MicrokernelFor(seed, precision));
+        const CompileOptions options{backend, precision, seed % 2 == 0, ThreadsFor(seed)};
         const double error = RelativeError(
             Program(sketch.graph(), sketch.sizes(), options).Run(sketch.inputs()), exact);
         if (seed == 0) {

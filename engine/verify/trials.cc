@@ -55,12 +55,12 @@ NodeId Linear(Sketch& s) {
   return MaybeActivate(s, MaybeAddInput(s, x));
 }
 
-// Large enough for Strassen, with rows and columns left over.
+// Large enough for several blocks of rows and of depth.
 NodeId LargeLinear(Sketch& s) {
-  const int64_t depth = 2 * s.Pick(192, 300);
-  const int64_t columns = s.Pick(384, 450);
+  const int64_t depth = s.Pick(1030, 1100);
+  const int64_t columns = s.Pick(130, 200);
   const NodeId weights = s.Weights({depth, columns}, {0, 1 / std::sqrt(static_cast<float>(depth))});
-  const NodeId x = s.Apply(kMatMul, {s.Input({1, s.Pick(384, 420), depth}), weights});
+  const NodeId x = s.Apply(kMatMul, {s.Input({1, s.Pick(200, 260), depth}), weights});
   return MaybeActivate(s,
                        MaybeAddInput(s, s.Flip() ? s.Apply(kAdd, {x, s.Weights({columns})}) : x));
 }
@@ -170,7 +170,7 @@ NodeId ScoreBias(Sketch& s, int64_t heads, int64_t queries, int64_t keys) {
 }
 
 NodeId Attention(Sketch& s) {
-  // Sometimes with enough keys for several blocks.
+  // Sometimes with enough queries for several blocks.
   const bool is_long = s.Pick(0, 3) == 0;
   const int64_t batch = is_long ? 1 : s.Pick(1, 2);
   const int64_t heads = is_long ? 1 : s.Pick(1, 3);

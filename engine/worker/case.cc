@@ -13,12 +13,14 @@ namespace {
 
 using engine::Backend;
 using engine::InvalidModel;
+using engine::Precision;
 
 constexpr int64_t kMaxSize = 1 << 20;
 
 const std::map<std::string, Backend> kBackends = {
     {"eager", Backend::kEager}, {"compiled", Backend::kCompiled}, {"onednn", Backend::kOneDnn}};
-const std::map<std::string, bool> kIsAmp = {{"fp32", false}, {"amp", true}};
+const std::map<std::string, Precision> kPrecisions = {{"fp32", Precision::kFp32},
+                                                      {"amp", Precision::kBf16}};
 const std::map<std::string, bool> kIsDynamic = {{"static", false}, {"dynamic", true}};
 
 template <class T>
@@ -82,7 +84,7 @@ Case::Case(const Json& request, std::optional<double> memory_mb)
       model(onnx ? &onnx->model() : ModelNamed(request.at("model").get<std::string>())),
       backend(Optional<std::string>(request, "backend").value_or("compiled")),
       options{.backend = OneOf(kBackends, "backend", backend),
-              .amp = OneOf(kIsAmp, "precision", request.value("precision", "fp32")),
+              .precision = OneOf(kPrecisions, "precision", request.value("precision", "fp32")),
               .dynamic = OneOf(kIsDynamic, "shape", request.value("shape", "static")),
               .threads = static_cast<int>(Count(request, "threads", 4096).value_or(1))},
       weights_path(Optional<std::string>(request, "weights")) {
@@ -115,8 +117,7 @@ models::ModelGraph Case::Prepare(bool will_check) {
   memory.Require(footprint.ToRun(options.backend), "to run");
   if (will_check) memory.Require(footprint.ToCheck(), "to check its accuracy");
   // Packed for AMP, weights take half the room.
-  resident_bytes_ =
-      footprint.inputs + footprint.outputs + footprint.weights / (options.amp ? 2 : 1);
+  resident_bytes_ = footprint.inputs + footprint.outputs + footprint.weights / (is_amp() ? 2 : 1);
   if (inputs.empty()) inputs = models::SeededInputs(*model, sizes);
   return onnx ? std::move(built) : BuildGraph();
 }
@@ -139,7 +140,7 @@ Json Case::ToJson() const {
   const std::string seq = SequenceOf(*this);
   return {{"model", model->name},
           {"backend", backend},
-          {"precision", options.amp ? "amp" : "fp32"},
+          {"precision", is_amp() ? "amp" : "fp32"},
           {"shape", options.dynamic ? "dynamic" : "static"},
           {"threads", options.threads},
           {"batch", sizes.contains(models::kBatch) ? sizes.at(models::kBatch) : model->batch},

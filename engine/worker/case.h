@@ -24,6 +24,7 @@ struct Case {
   void RequireRoomFor(const engine::Program& program) const;
   // The weights are made or read anew each time, so that only a compiled copy stays in memory.
   models::ModelGraph BuildGraph() const;
+  bool is_amp() const { return options.precision == engine::Precision::kBf16; }
   // As it will be executed.
   Json ToJson() const;
 

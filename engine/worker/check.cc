@@ -12,6 +12,7 @@ namespace {
 
 using engine::Backend;
 using engine::NamedTensors;
+using engine::Precision;
 using engine::Program;
 using engine::RelativeError;
 using engine::Sizes;
@@ -48,9 +49,11 @@ class Checker {
   }
 
  private:
-  NamedTensors Eager(const Sizes& sizes, const NamedTensors& inputs, bool amp) const {
+  NamedTensors Eager(const Sizes& sizes, const NamedTensors& inputs, Precision precision) const {
     return Program(reference_, sizes,
-                   {.backend = Backend::kEager, .amp = amp, .threads = case_.options.threads})
+                   {.backend = Backend::kEager,
+                    .precision = precision,
+                    .threads = case_.options.threads})
         .Run(inputs);
   }
 
@@ -69,25 +72,30 @@ class Checker {
     if (!engine::MakesChoices(graph_)) return;
     Record(case_.backend + " buckets against " + judge, sizes,
            engine::ExtractShortfall(outputs, inputs),
-           case_.options.amp ? kAmpCap : engine::kFp32Limit);
+           case_.is_amp() ? kAmpCap : engine::kFp32Limit);
   }
 
   // Returns eager's FP32 outputs.
   NamedTensors CheckAt(Program& program, const Sizes& sizes, const NamedTensors& inputs) {
     const bool is_eager = case_.options.backend == Backend::kEager;
-    NamedTensors expected = Eager(sizes, inputs, false);
+    NamedTensors expected = Eager(sizes, inputs, Precision::kFp32);
     JudgeChoices("eager", sizes, expected, inputs);
-    const double error = RelativeError(program.Run(inputs), expected);
-    if (!case_.options.amp) {
-      Record(case_.backend + (is_eager ? " against a second run" : " against eager"), sizes, error,
-             engine::kFp32Limit);
+    const engine::Errors errors = engine::MeasureErrors(program.Run(inputs), expected);
+    if (!case_.is_amp()) {
+      Record(case_.backend + (is_eager ? " against a second run" : " against eager"), sizes,
+             errors.by_sample, engine::kFp32Limit);
     } else if (is_eager) {
-      Record("AMP eager against FP32 eager", sizes, error, kAmpCap);
+      Record("AMP eager against FP32 eager", sizes, errors.by_sample, kAmpCap);
     } else {
-      const double eager_error = RelativeError(Eager(sizes, inputs, true), expected);
-      Record("AMP " + case_.backend + " against FP32 eager", sizes, error,
-             std::clamp(kAmpFactor * eager_error, engine::kFp32Limit, kAmpCap))["reference_error"] =
-          eager_error;
+      const engine::Errors eager =
+          engine::MeasureErrors(Eager(sizes, inputs, Precision::kBf16), expected);
+      const auto record = [&](const char* scope, double engine::Errors::* error) {
+        Record("AMP " + case_.backend + " against FP32 eager" + scope, sizes, errors.*error,
+               std::clamp(kAmpFactor * eager.*error, engine::kFp32Limit,
+                          kAmpCap))["reference_error"] = eager.*error;
+      };
+      record("", &engine::Errors::overall);
+      if (errors.by_sample > errors.overall) record(", by sample", &engine::Errors::by_sample);
     }
     return expected;
   }
@@ -98,7 +106,7 @@ class Checker {
     JudgeChoices("fp64", sizes, exact, inputs);
     Record("eager against fp64", sizes, RelativeError(CheckAt(program, sizes, inputs), exact),
            engine::kFp32Limit);
-    if (case_.options.amp || case_.options.backend == Backend::kEager) return;
+    if (case_.is_amp() || case_.options.backend == Backend::kEager) return;
     Record(case_.backend + " against fp64", sizes, RelativeError(program.Run(inputs), exact),
            engine::kFp32Limit);
   }

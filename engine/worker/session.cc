@@ -21,8 +21,8 @@
 namespace nightbench::worker {
 namespace {
 
-const char* AmpLabel() {
-  return engine::AmpMode() == engine::Bf16::kNative ? "native" : "emulated";
+const char* AmpLabel(engine::Backend backend) {
+  return engine::HasNativeBf16(backend) ? "native" : "emulated";
 }
 
 // Covers what is computed, not how a release spells its graph: the model, weights and inputs.
@@ -72,7 +72,7 @@ Json SelfTest() {
                        {"limit", result.limit},
                        {"passed", result.passed()}});
   }
-  return {{"passed", passed}, {"kernels", kernels}, {"bf16", AmpLabel()}};
+  return {{"passed", passed}, {"kernels", kernels}, {"bf16", AmpLabel(engine::Backend::kCompiled)}};
 }
 
 Json Failure(const std::string& error, const char* status) {
@@ -129,7 +129,7 @@ Json Session::Load(const Json& request) {
   Json reply{{"case", loaded.ToJson()},
              {"parameters", built.parameters},
              {"gflop", models::CountGflop(built.graph, loaded.sizes)},
-             {"bf16", loaded.options.amp ? Json(AmpLabel()) : Json()},
+             {"bf16", loaded.is_amp() ? Json(AmpLabel(loaded.options.backend)) : Json()},
              {"workload", WorkloadHash(loaded, built.graph)},
              {"versions",
               {{"onednn", kernels::onednn::Version()},

@@ -119,6 +119,7 @@ ExitStatus Peers(const Arguments& arguments) {
     return ExitStatus::kClean;
   }
   Scratch scratch("comparison with peers", jobs.size());
+  scratch.progress.AlsoWithoutTerminal();
   scratch.bench.check = !arguments.Has("--no-check");
   scratch.bench.speedup_pairs =
       arguments.Count("--pairs", kMaxSpeedupPairs).value_or(kPairsForAnInterval);
@@ -127,6 +128,10 @@ ExitStatus Peers(const Arguments& arguments) {
   for (const Job& job : jobs) {
     const Race race = RunRace(scratch.bench, job, PeersOf(job, arguments, config, planner));
     standings.Add(race, MeasurePeakGflops(job.placement));
+    if (race.row.speedup) {
+      scratch.bench.on_step(fmt::format("{}: {:.2f}x over {}", race.row.key, *race.row.speedup,
+                                        race.row.task.baseline));
+    }
     scratch.progress.Advance();
   }
   return standings.Print(arguments);

@@ -20,11 +20,25 @@ std::unique_ptr<Runner> Contender::Try(Program program, bool will_check) {
   traced.trace_imports = !launch_.program.lists_modules && !launch_.program.archivable;
   std::unique_ptr<Runner> runner = lab_.Load(traced);
   if (!cache_) first_load_ = runner->loaded();
-  runner->Run(1);  // Some libraries load on first use.
-  peak_rss_mb_ = runner->ReadUsage().peak_rss_mb;
-  libraries_ = runner->Libraries();
-  running_ = MakeBuild(build_.program, runner->Files(), runner->loaded().versions);
+  Observe(*runner);
   return runner;
+}
+
+void Contender::Observe(Runner& runner) {
+  runner.Run(1);  // Some libraries load on first use.
+  peak_rss_mb_ = runner.ReadUsage().peak_rss_mb;
+  libraries_ = runner.Libraries();
+  running_ = MakeBuild(build_.program, runner.Files(), runner.loaded().versions);
+}
+
+void Contender::StartOnce() {
+  launch_.program = build_.program;
+  cache_ = std::make_unique<TemporaryFolder>();
+  launch_.cache = cache_->path();
+  only_worker_ = lab_.Load(launch_);
+  first_load_ = only_worker_->loaded();
+  Observe(*only_worker_);
+  build_ = running_;
 }
 
 std::unique_ptr<Runner> Contender::Identify(bool will_check) {
@@ -48,6 +62,7 @@ std::unique_ptr<Runner> Contender::Identify(bool will_check) {
 }
 
 Contender::Started Contender::Start(bool cold) {
+  if (only_worker_) return {only_worker_, std::nullopt, nullptr};
   Started started;
   Launch launch = launch_;
   if (cache_ && cold) {

@@ -20,7 +20,7 @@ class BuildGone : public CaseFailure {
 class Contender {
  public:
   struct Started {
-    std::unique_ptr<Runner> runner;
+    std::shared_ptr<Runner> runner;
     std::optional<double> compile_s;  // Only if the compile was cold.
     std::unique_ptr<TemporaryFolder> cache;
   };
@@ -31,6 +31,9 @@ class Contender {
   // Learns what really loads, and returns the worker that showed it. This comes first. A build with
   // a fingerprint must match it, where it is or else from the archive.
   std::unique_ptr<Runner> Identify(bool will_check = false);
+
+  // In place of Identify, for a compile that is too slow to repeat: one worker serves every pair.
+  void StartOnce();
 
   Started Start(bool cold = false);
 
@@ -44,6 +47,7 @@ class Contender {
 
  private:
   std::unique_ptr<Runner> Try(Program program, bool will_check);
+  void Observe(Runner& runner);
 
   Lab& lab_;
   Launch launch_;
@@ -51,6 +55,7 @@ class Contender {
   Build running_;  // The same contents, at the paths that its workers load.
   FileHashes libraries_;
   std::unique_ptr<TemporaryFolder> cache_;
+  std::shared_ptr<Runner> only_worker_;
   Loaded first_load_;
   double peak_rss_mb_ = 0;
 };

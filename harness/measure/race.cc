@@ -74,9 +74,14 @@ class Racer {
   // For the first entrant, who leaves the race if it fails.
   void AddPair() {
     Entrant& entrant = entrants_.front();
-    bench_.on_step(fmt::format("{}: {}", race_.row.key, entrant.contender.launch().role));
+    bench_.on_step(fmt::format("{}: {}, pair {}", race_.row.key, entrant.contender.launch().role,
+                               entrant.series.kept().size() + 1));
     try {
-      if (entrant.contender.build().fingerprint.empty()) entrant.contender.Identify();
+      if (const Build& build = entrant.contender.build(); build.fingerprint.empty()) {
+        // PyTorch cannot cache a frozen graph, so every fresh worker would compile it again.
+        const bool is_slow_to_start = build.program.caches_compile && !build.program.one_shot;
+        is_slow_to_start ? entrant.contender.StartOnce() : void(entrant.contender.Identify());
+      }
       const size_t before = entrant.series.kept().size();
       while (entrant.series.kept().size() == before) entrant.series.Extend();
     } catch (const CaseFailure& failure) {

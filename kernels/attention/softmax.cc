@@ -6,83 +6,87 @@
 #define HWY_TARGET_INCLUDE "kernels/attention/softmax.cc"
 #include <hwy/foreach_target.h>  // Must precede highway.h.
 
-#include "kernels/prepared/tile-inl.h"
+#include "kernels/base/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace nightbench::kernels::HWY_NAMESPACE {
 
-constexpr int64_t kLargest = 0;
-constexpr int64_t kSums = kPanelColumns;
+constexpr int kTogether = 4;
 
-void BeginSoftmax(float* state) {
-  std::fill_n(state + kLargest, kPanelColumns, std::numeric_limits<float>::lowest());
-  std::fill_n(state + kSums, kPanelColumns, 0.0F);
+// Applies the scale and the bias in place, and returns the largest score in every lane.
+template <bool kHasBias>
+HWY_INLINE Floats AdjustRow(float* scores, Floats scale, const float* bias, int64_t count) {
+  const auto adjusted = [&](int64_t at) HWY_ATTR {
+    if (!kHasBias) return hn::Mul(Read(scores + at), scale);
+    const Floats added = Read(bias + at);
+    return hn::IfThenElse(hn::Le(added, Splat(kMaskingBias)), added,
+                          hn::MulAdd(Read(scores + at), scale, added));
+  };
+  const Floats lowest = Splat(std::numeric_limits<float>::lowest());
+  Floats largest[kTogether] = {lowest, lowest, lowest, lowest};
+  int64_t at = 0;
+  for (; at + kTogether * kLanes <= count; at += kTogether * kLanes) {
+#pragma GCC unroll 4
+    for (int i = 0; i < kTogether; ++i) {
+      const Floats score = adjusted(at + i * kLanes);
+      Write(score, scores + at + i * kLanes);
+      largest[i] = hn::Max(largest[i], score);
+    }
+  }
+  for (; at < count; at += kLanes) {
+    const Floats score = FirstLanes(adjusted(at), count - at, Splat(-kInfinity));
+    Write(score, scores + at);
+    largest[0] = hn::Max(largest[0], score);
+  }
+  return hn::MaxOfLanes(FloatTag(),
+                        hn::Max(hn::Max(largest[0], largest[1]), hn::Max(largest[2], largest[3])));
 }
 
-// Over one vector's columns, and a multiple of four rows.
-template <bool kRounds, int kHalf>
-HWY_INLINE void AdvanceHalf(float* state, float* panel, float* cross_terms, int64_t scores,
-                            float* results, int64_t result_rows) {
-  const float* const end = panel + scores * kPanelColumns;
-  const Floats before = Read(state + kLargest);
-  Floats chains[] = {before, before, before, before};
-  for (const float* rows = panel; rows < end; rows += 4 * kPanelColumns) {
+template <int kVectors, class T>
+HWY_INLINE Floats ExponentiateVectors(const float* scores, Floats largest, T* to) {
+  Floats exps[kVectors];
 #pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i) chains[i] = hn::Max(chains[i], Read(rows + i * kPanelColumns));
-  }
-  const Floats largest = hn::Max(hn::Max(chains[0], chains[1]), hn::Max(chains[2], chains[3]));
-
-  Floats sum = Splat(0);
-  CrossTermSum crossed;
-  for (float* rows = panel; rows < end; rows += 4 * kPanelColumns) {
-    Floats exps[4];
-#pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i)
-      exps[i] = AtLeast(hn::Sub(Read(rows + i * kPanelColumns), largest), Splat(-88));
+  for (int i = 0; i < kVectors; ++i)
+    exps[i] = AtLeast(hn::Sub(Read(scores + i * kLanes), largest), Splat(-88));
+  if constexpr (std::is_same_v<T, Bf16>) {
+    ExpsInRange<kRoughExpTerms>(exps);
+  } else {
     ExpsInRange(exps);
-    sum = hn::Add(sum, hn::Add(hn::Add(exps[0], exps[1]), hn::Add(exps[2], exps[3])));
-#pragma GCC unroll 4
-    for (int i = 0; i < 4; ++i) {
-      if (kRounds) exps[i] = RoundToBf16(exps[i]);
-      Write(exps[i], rows + i * kPanelColumns);
-    }
-    crossed.Add(exps[2 * kHalf], exps[2 * kHalf + 1]);
   }
-  Write(crossed.total(), cross_terms);
-
-  const Floats factor = ExpOfNegative(hn::Sub(before, largest));
-  Write(largest, state + kLargest);
-  Write(hn::MulAdd(Read(state + kSums), factor, sum), state + kSums);
-  for (; result_rows > 0; --result_rows, results += kPanelColumns)
-    Write(hn::Mul(Read(results), factor), results);
+  Write(exps, to);
+  if constexpr (kVectors == 1)
+    return exps[0];
+  else
+    return hn::Add(hn::Add(exps[0], exps[1]), hn::Add(exps[2], exps[3]));
 }
 
-template <bool kRounds>
-HWY_NOINLINE HWY_FLATTEN void AdvanceHalves(float* state, float* panel, float* cross_terms,
-                                            int64_t scores, float* results, int64_t result_rows) {
-  AdvanceHalf<kRounds, 0>(state, panel, cross_terms, scores, results, result_rows);
-  AdvanceHalf<kRounds, 1>(state + kLanes, panel + kLanes, cross_terms + kLanes, scores,
-                          results + kLanes, result_rows);
-}
-
-void AdvanceSoftmax(float* state, float* panel, float* cross_terms, int64_t scores,
-                    bool round_to_bf16, float* results, int64_t result_rows) {
-  const int64_t padded = RoundUp(scores, 4);
-  std::fill(panel + scores * kPanelColumns, panel + padded * kPanelColumns, -kInfinity);
-  (round_to_bf16 ? AdvanceHalves<true> : AdvanceHalves<false>)(state, panel, cross_terms, padded,
-                                                               results, result_rows);
-}
-
-void EndSoftmax(const float* state, bool zeroes_nan_columns, float* results, int64_t result_rows) {
-  for (int64_t half = 0; half < kPanelColumns; half += kLanes) {
-    const Floats sum = Read(state + kSums + half);
-    const Floats factor = hn::Div(Splat(1), sum);
-    const auto kept = zeroes_nan_columns ? hn::Gt(sum, Splat(0)) : hn::FirstN(FloatTag(), kLanes);
-    for (int64_t row = 0; row < result_rows; ++row) {
-      float* at = results + row * kPanelColumns + half;
-      Write(hn::IfThenElseZero(kept, hn::Mul(Read(at), factor)), at);
-    }
+template <bool kHasBias, class T>
+HWY_NOINLINE HWY_FLATTEN void ExponentiateRows(const ScoreRows in, Rows<T> exps, float* sums) {
+  const auto adjust = [&](int64_t row) HWY_ATTR {
+    return AdjustRow<kHasBias>(in.scores[row], Splat(in.scale), kHasBias ? in.bias[row] : nullptr,
+                               in.columns);
+  };
+  // A row's largest is found while the row before it is exponentiated, which hides the wait for it.
+  Floats next = adjust(0);
+  for (int64_t row = 0; row < in.rows; ++row) {
+    const Floats largest = next;
+    if (row + 1 < in.rows) next = adjust(row + 1);
+    Floats sum = Splat(0);
+    int64_t at = 0;
+    for (; at + (kTogether - 1) * kLanes < in.columns; at += kTogether * kLanes)
+      sum = hn::Add(sum,
+                    ExponentiateVectors<kTogether>(in.scores[row] + at, largest, exps[row] + at));
+    for (; at < in.columns; at += kLanes)
+      sum = hn::Add(sum, ExponentiateVectors<1>(in.scores[row] + at, largest, exps[row] + at));
+    sums[row] = hn::ReduceSum(FloatTag(), sum);
   }
+}
+
+void Exponentiate(const ScoreRows& in, OutputRows exps, float* sums) {
+  Visit(exps, [&](auto typed) {
+    in.bias.data ? ExponentiateRows<true>(in, typed, sums)
+                 : ExponentiateRows<false>(in, typed, sums);
+  });
 }
 
 }  // namespace nightbench::kernels::HWY_NAMESPACE
@@ -91,20 +95,10 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace nightbench::kernels {
 
-HWY_EXPORT(BeginSoftmax);
-HWY_EXPORT(AdvanceSoftmax);
-HWY_EXPORT(EndSoftmax);
+HWY_EXPORT(Exponentiate);
 
-void BeginSoftmax(float* state) { HWY_DYNAMIC_DISPATCH(BeginSoftmax)(state); }
-
-void AdvanceSoftmax(float* state, float* panel, float* cross_terms, int64_t scores,
-                    bool round_to_bf16, float* results, int64_t result_rows) {
-  HWY_DYNAMIC_DISPATCH(AdvanceSoftmax)(state, panel, cross_terms, scores, round_to_bf16, results,
-                                       result_rows);
-}
-
-void EndSoftmax(const float* state, bool zeroes_nan_columns, float* results, int64_t result_rows) {
-  HWY_DYNAMIC_DISPATCH(EndSoftmax)(state, zeroes_nan_columns, results, result_rows);
+void Exponentiate(const ScoreRows& in, OutputRows exps, float* sums) {
+  HWY_DYNAMIC_DISPATCH(Exponentiate)(in, exps, sums);
 }
 
 }  // namespace nightbench::kernels

@@ -2,18 +2,21 @@
 
 #include "kernels/base/types.h"
 
-// Softmax down the columns of a panel, whose rows are seen a block at a time. Its state is two
-// rows: each column's largest score so far, and its sum of exponentials.
 namespace nightbench::kernels {
 
-void BeginSoftmax(float* state);
+// A score with a bias this low is masked: it gets no weight, whatever its value.
+inline constexpr float kMaskingBias = -1e30F;
 
-// Turns a panel of scores into exp(score - largest), with its cross terms. `results` are those
-// of the earlier blocks, and are brought to the new largest.
-void AdvanceSoftmax(float* state, float* panel, float* cross_terms, int64_t scores,
-                    bool round_to_bf16, float* results, int64_t result_rows);
+struct ScoreRows {
+  Rows<float> scores;  // With room for whole vectors. They are overwritten.
+  float scale = 1;
+  Rows<const float> bias;  // Optional.
+  int64_t rows = 0;
+  int64_t columns = 0;
+};
 
-// Divides the results by the sums.
-void EndSoftmax(const float* state, bool zeroes_nan_columns, float* results, int64_t result_rows);
+// Writes exp(scale * score + bias - the row's largest), with zeros up to a whole vector, and the
+// sum of each row. `exps` may be the scores, or start where they do.
+void Exponentiate(const ScoreRows& in, OutputRows exps, float* sums);
 
 }  // namespace nightbench::kernels

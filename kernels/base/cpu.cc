@@ -36,10 +36,12 @@ int64_t CacheBytes() {
   return reported > 0 ? reported : kUnreported;
 }
 
-// Measured on Zen 3. Intel's AVX-512 cores and Arm's add on the units that multiply.
+// Intel's AVX-512 cores and Arm's add on the units that multiply. AMD's have had adders of their
+// own for long, but only from Zen 3 on, which brought VPCLMULQDQ, can they issue enough to fill
+// both.
 bool HasSpareAdders() {
 #if HWY_ARCH_X86
-  return __builtin_cpu_is("amdfam19h") && HWY_DYNAMIC_DISPATCH(TargetBit)() == HWY_AVX2;
+  return __builtin_cpu_is("amd") && __builtin_cpu_supports("vpclmulqdq");
 #else
   return false;
 #endif

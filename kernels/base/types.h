@@ -1,12 +1,17 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <limits>
+
+#include "kernels/base/elements.h"
 
 namespace nightbench::kernels {
 
 // Kernels may read, but never write, this far past the last element of any operand.
 inline constexpr int64_t kReadSlackBytes = 256;
+
+inline constexpr int64_t kLineBytes = 64;
 
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
@@ -23,33 +28,62 @@ struct Range {
 };
 
 // Contiguous rows, `stride` elements apart. The stride may be zero or negative.
-template <class T>
-struct Rows {
-  T* data = nullptr;
+template <class Pointer>
+struct BasicRows {
+  Pointer data{};
   int64_t stride = 0;
 
-  T* operator[](int64_t row) const { return data + row * stride; }
-  Rows From(int64_t row, int64_t column = 0) const {
-    return {data ? (*this)[row] + column : nullptr, stride};
+  Pointer operator[](int64_t row) const { return data + row * stride; }
+  BasicRows From(int64_t row, int64_t column = 0) const {
+    return {data ? data + (row * stride + column) : data, stride};
   }
-  operator Rows<const T>() const { return {data, stride}; }
+  template <class Other>
+    requires std::convertible_to<Pointer, Other>
+  operator BasicRows<Other>() const {
+    return {data, stride};
+  }
 };
 
-// A matrix with any two strides.
 template <class T>
-struct Strided {
-  T* data = nullptr;
+using Rows = BasicRows<T*>;
+using InputRows = BasicRows<InputPointer>;
+using OutputRows = BasicRows<OutputPointer>;
+
+template <class Byte>
+constexpr int64_t StrideBytes(BasicRows<AnyPointer<Byte>> rows) {
+  return rows.stride * BytesOf(rows.data.element);
+}
+
+// For rows that are known to hold float32.
+template <class Byte>
+auto AsFloats(BasicRows<AnyPointer<Byte>> rows) {
+  return BasicRows<decltype(rows.data.template As<float>())>{rows.data.template As<float>(),
+                                                             rows.stride};
+}
+
+// Calls `action` with rows of the real type.
+template <class Byte, class Action>
+void Visit(BasicRows<AnyPointer<Byte>> rows, const Action& action) {
+  rows.data.Visit([&]<class T>(T* data) { action(Rows<T>{data, rows.stride}); });
+}
+
+// A matrix with any two strides.
+template <class Pointer>
+struct BasicStrided {
+  Pointer data{};
   int64_t row_stride = 0;
   int64_t column_stride = 0;
 
-  T& operator()(int64_t row, int64_t column) const {
-    return data[row * row_stride + column * column_stride];
+  auto& operator()(int64_t row, int64_t column) const { return *From(row, column).data; }
+  BasicStrided From(int64_t row, int64_t column) const {
+    return {data + (row * row_stride + column * column_stride), row_stride, column_stride};
   }
-  Strided From(int64_t row, int64_t column) const {
-    return {&(*this)(row, column), row_stride, column_stride};
-  }
-  Strided Transposed() const { return {data, column_stride, row_stride}; }
+  BasicStrided Transposed() const { return {data, column_stride, row_stride}; }
 };
+
+template <class T>
+using Strided = BasicStrided<T*>;
+using InputMatrix = BasicStrided<InputPointer>;
 
 // f(x) = clamp(function(x), low, high). The default is the identity. NaN stays NaN.
 struct Activation {

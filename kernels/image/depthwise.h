@@ -1,23 +1,22 @@
 #pragma once
 
-#include <span>
-
 #include "kernels/image/window.h"
 
 namespace nightbench::kernels {
 
-// One output row of a depthwise convolution.
-struct DepthwiseRow {
-  // The input row under each vertical tap, or null where that is padding.
-  std::span<const float* const> input_rows;
+// Some output rows of a depthwise convolution.
+struct DepthwiseBand {
+  Range rows;
+  // Indexed by the input's row. Only those under the band's taps are read.
+  const float* const* input_rows = nullptr;
   int64_t input_pixel_stride = 0;
   Rows<const float> weights;  // A row of channels for each tap.
   const float* bias = nullptr;
-  Rows<float> output;  // A row of channels for each pixel.
+  OutputRows output;  // A row of channels for each pixel of the band.
   int64_t channels = 0;
-  Activation activation;
+  Activation activation;  // Only a clamp.
 };
 
-void Depthwise(const WindowAxis& x, const DepthwiseRow& row);
+void Depthwise(const Window& window, const DepthwiseBand& band);
 
 }  // namespace nightbench::kernels

@@ -17,13 +17,13 @@ struct PoolSpan {
 
 // One output row.
 struct PoolRow {
-  Image<const float> image;
+  InputImage image;
   PoolSpan y;
   std::span<const PoolSpan> x;  // One for each output pixel.
   int64_t y_dilation = 1;
   int64_t x_dilation = 1;
   int64_t channels = 0;
-  Rows<float> output;  // A row of channels for each pixel.
+  OutputRows output;  // A row of channels for each pixel.
 };
 
 void Pool(Pooling pooling, const PoolRow& row);

@@ -41,17 +41,28 @@ struct Window {
 };
 
 // One image whose channels are contiguous.
-template <class T>
-struct Image {
-  T* data = nullptr;
+template <class Pointer>
+struct BasicImage {
+  Pointer data{};
   int64_t row_stride = 0;
   int64_t pixel_stride = 0;
 
-  T* At(int64_t y, int64_t x) const { return data + y * row_stride + x * pixel_stride; }
-  Image From(int64_t y, int64_t x) const {
-    return {data ? At(y, x) : nullptr, row_stride, pixel_stride};
+  Pointer At(int64_t y, int64_t x) const { return data + (y * row_stride + x * pixel_stride); }
+  BasicImage From(int64_t y, int64_t x) const {
+    return {data ? At(y, x) : data, row_stride, pixel_stride};
   }
-  operator Image<const T>() const { return {data, row_stride, pixel_stride}; }
+  // The pixels of one row.
+  BasicRows<Pointer> Row(int64_t y) const { return {From(y, 0).data, pixel_stride}; }
+  template <class Other>
+    requires std::convertible_to<Pointer, Other>
+  operator BasicImage<Other>() const {
+    return {data, row_stride, pixel_stride};
+  }
 };
+
+template <class T>
+using Image = BasicImage<T*>;
+using InputImage = BasicImage<InputPointer>;
+using OutputImage = BasicImage<OutputPointer>;
 
 }  // namespace nightbench::kernels

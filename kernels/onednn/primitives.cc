@@ -1,5 +1,6 @@
 #include "kernels/onednn/primitives.h"
 
+#include <omp.h>
 #include <oneapi/dnnl/dnnl_debug.h>
 #include <oneapi/dnnl/dnnl.hpp>
 
@@ -24,7 +25,6 @@ struct Primitive::State {
 namespace {
 
 constexpr auto kInference = dnnl::prop_kind::forward_inference;
-constexpr bool kAllowEmpty = true;
 
 const dnnl::engine& Engine() {
   static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
@@ -32,7 +32,7 @@ const dnnl::engine& Engine() {
 }
 
 memory::data_type TypeOf(const Operand& operand) {
-  return operand.bf16 ? memory::data_type::bf16 : memory::data_type::f32;
+  return operand.element == Element::kBf16 ? memory::data_type::bf16 : memory::data_type::f32;
 }
 
 memory::desc Describe(const Operand& operand) {
@@ -52,11 +52,6 @@ Primitive Make(const dnnl::primitive_desc_base& desc, Inputs inputs) {
   return Primitive(std::make_shared<Primitive::State>(dnnl::primitive(desc.get()),
                                                       desc.impl_info_str(), std::move(inputs),
                                                       desc.dst_desc(0), desc.scratchpad_desc()));
-}
-
-std::optional<Primitive> UnlessReference(const dnnl::primitive_desc_base& desc, Inputs inputs) {
-  if (!desc || std::string_view(desc.impl_info_str()).starts_with("ref")) return std::nullopt;
-  return Make(desc, std::move(inputs));
 }
 
 Primitive MakeReorder(const memory::desc& from, const memory::desc& to) {
@@ -143,6 +138,19 @@ WeightedPrimitive MakeWeighted(const dnnl::primitive_desc_base& desc, const memo
           static_cast<int64_t>(packed.get_size()), std::string(layout.begin(), layout.end())};
 }
 
+// oneDNN asks OpenMP how many threads to use, both when it makes a primitive and when it runs one.
+class OneThread {
+ public:
+  OneThread() { omp_set_num_threads(1); }
+  ~OneThread() { omp_set_num_threads(before_); }
+
+ private:
+  int before_ = omp_get_max_threads();
+};
+
+// An instruction set's mask holds the bits of every set that it extends.
+bool HasIsa(unsigned isa) { return (dnnl_get_effective_cpu_isa() & isa) == isa; }
+
 memory::desc Vector(int64_t size) { return Describe({{size}, {1}}); }
 
 // Splits the groups off the first axis.
@@ -183,11 +191,11 @@ bool HasNativeBf16() {
 #ifdef __aarch64__
   return (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0;
 #else
-  // An instruction set's mask holds the bits of every set that it extends.
-  constexpr unsigned kBf16 = dnnl_cpu_isa_avx512_core_bf16;
-  return (dnnl_get_effective_cpu_isa() & kBf16) == kBf16;
+  return HasIsa(dnnl_cpu_isa_avx512_core_bf16);
 #endif
 }
+
+bool HasAmx() { return HasIsa(dnnl_cpu_isa_avx512_core_amx); }
 
 const std::string& Primitive::implementation() const { return state_->implementation; }
 
@@ -206,6 +214,12 @@ void Primitive::Run(std::span<const void* const> inputs, void* output, std::byte
   }
   state_->primitive.execute(stream, arguments);
   stream.wait();
+}
+
+void Primitive::RunOnThisThread(std::span<const void* const> inputs, void* output,
+                                std::byte* scratch) const {
+  const OneThread scope;
+  Run(inputs, output, scratch);
 }
 
 WeightedPrimitive Convolution(const Operand& source, const Operand& weights, const Operand& output,
@@ -241,116 +255,19 @@ Primitive MatMul(const Operand& a, const Operand& b, const Operand& output) {
               {{DNNL_ARG_SRC, Describe(a)}, {DNNL_ARG_WEIGHTS, Describe(b)}});
 }
 
+Primitive PanelMatMul(int64_t rows, int64_t depth, int64_t row_stride) {
+  constexpr int64_t kColumns = kPanelMatMulColumns;
+  const OneThread scope;
+  const memory::desc left = Describe({{rows, depth}, {row_stride, 1}, Element::kBf16});
+  const memory::desc panel({depth, kColumns}, memory::data_type::bf16,
+                           memory::format_tag::BA16a64b2a);
+  return Make(dnnl::matmul::primitive_desc(
+                  Engine(), left, panel, Describe({{rows, kColumns}, {kColumns, 1}}), Attributes()),
+              {{DNNL_ARG_SRC, left}, {DNNL_ARG_WEIGHTS, panel}});
+}
+
 Primitive Reorder(const Operand& source, const Operand& output) {
   return MakeReorder(Describe(source), Describe(output));
-}
-
-std::optional<Primitive> Eltwise(const Activation& activation, const Operand& tensor) {
-  const std::vector<EltwiseStep> steps = StepsOf(activation);
-  if (steps.size() != 1) return std::nullopt;
-  const memory::desc desc = Describe(tensor);
-  return UnlessReference(dnnl::eltwise_forward::primitive_desc(
-                             Engine(), kInference, steps[0].kind, desc, desc, steps[0].alpha,
-                             steps[0].beta, Attributes(), kAllowEmpty),
-                         {{DNNL_ARG_SRC, desc}});
-}
-
-std::optional<Primitive> Binary(BinaryOp op, const Operand& a, const Operand& b,
-                                const Operand& output) {
-  constexpr algorithm kAlgorithms[] = {algorithm::binary_add, algorithm::binary_sub,
-                                       algorithm::binary_mul, algorithm::binary_div};
-  return UnlessReference(
-      dnnl::binary::primitive_desc(Engine(), kAlgorithms[static_cast<int>(op)], Describe(a),
-                                   Describe(b), Describe(output), Attributes(), kAllowEmpty),
-      {{DNNL_ARG_SRC_0, Describe(a)}, {DNNL_ARG_SRC_1, Describe(b)}});
-}
-
-std::optional<Primitive> BatchNorm(const Operand& tensor, float epsilon) {
-  using Flags = dnnl::normalization_flags;
-  const memory::desc desc = Describe(tensor);
-  const memory::desc channels = Vector(tensor.shape[1]);
-  std::optional<Primitive> primitive = UnlessReference(
-      dnnl::batch_normalization_forward::primitive_desc(
-          Engine(), kInference, desc, desc, epsilon,
-          Flags::use_global_stats | Flags::use_scale | Flags::use_shift, Attributes(), kAllowEmpty),
-      {{DNNL_ARG_SRC, desc},
-       {DNNL_ARG_SCALE, channels},
-       {DNNL_ARG_SHIFT, channels},
-       {DNNL_ARG_MEAN, channels},
-       {DNNL_ARG_VARIANCE, channels}});
-  // For ragged channels oneDNN drops to SSE or to plain C++, either of which takes thrice the time.
-  if (primitive && !primitive->implementation().starts_with("bnorm_jit")) primitive.reset();
-  return primitive;
-}
-
-std::optional<Primitive> RmsNorm(const Operand& tensor, float epsilon) {
-  using Flags = dnnl::normalization_flags;
-  const memory::desc desc = Describe(tensor);
-  return UnlessReference(dnnl::layer_normalization_forward::primitive_desc(
-                             Engine(), kInference, desc, desc, epsilon,
-                             Flags::rms_norm | Flags::use_scale, Attributes(), kAllowEmpty),
-                         {{DNNL_ARG_SRC, desc}, {DNNL_ARG_SCALE, Vector(tensor.shape.back())}});
-}
-
-std::optional<Primitive> LayerNorm(const Operand& tensor, float epsilon, bool shift) {
-  using Flags = dnnl::normalization_flags;
-  const memory::desc desc = Describe(tensor);
-  Inputs inputs{{DNNL_ARG_SRC, desc}, {DNNL_ARG_SCALE, Vector(tensor.shape.back())}};
-  if (shift) inputs.emplace_back(DNNL_ARG_SHIFT, Vector(tensor.shape.back()));
-  return UnlessReference(dnnl::layer_normalization_forward::primitive_desc(
-                             Engine(), kInference, desc, desc, epsilon,
-                             shift ? Flags::use_scale | Flags::use_shift : Flags::use_scale,
-                             Attributes(), kAllowEmpty),
-                         std::move(inputs));
-}
-
-std::optional<Primitive> Softmax(const Operand& tensor) {
-  const memory::desc desc = Describe(tensor);
-  return UnlessReference(dnnl::softmax_forward::primitive_desc(
-                             Engine(), kInference, algorithm::softmax_accurate, desc, desc,
-                             static_cast<int>(tensor.shape.size()) - 1, Attributes(), kAllowEmpty),
-                         {{DNNL_ARG_SRC, desc}});
-}
-
-std::optional<Primitive> GroupNorm(const Operand& tensor, int64_t groups, float epsilon) {
-  using Flags = dnnl::normalization_flags;
-  const memory::desc desc = Describe(tensor);
-  const memory::desc channels = Vector(tensor.shape[1]);
-  return UnlessReference(
-      dnnl::group_normalization_forward::primitive_desc(
-          Engine(), kInference, desc, desc, groups, epsilon, Flags::use_scale | Flags::use_shift,
-          Attributes(), kAllowEmpty),
-      {{DNNL_ARG_SRC, desc}, {DNNL_ARG_SCALE, channels}, {DNNL_ARG_SHIFT, channels}});
-}
-
-std::optional<Primitive> Bilinear(const Operand& source, const Operand& output) {
-  return UnlessReference(dnnl::resampling_forward::primitive_desc(
-                             Engine(), kInference, algorithm::resampling_linear, Describe(source),
-                             Describe(output), Attributes(), kAllowEmpty),
-                         {{DNNL_ARG_SRC, Describe(source)}});
-}
-
-std::optional<Primitive> Pool(Pooling pooling, bool counts_padding, const Operand& source,
-                              const Operand& output, const Window& window) {
-  const auto& [y, x] = window;
-  // oneDNN cannot round a size up. The last window's overhang has to pass for padding.
-  const auto pad_after = [](const WindowAxis& axis) {
-    return std::max(axis.pad_after, axis.InputAt(axis.out - 1, axis.kernel - 1) + 1 - axis.in);
-  };
-  const memory::dims after{pad_after(y), pad_after(x)};
-  const algorithm kind = pooling == Pooling::kMax ? algorithm::pooling_max
-                         : counts_padding         ? algorithm::pooling_avg_include_padding
-                                                  : algorithm::pooling_avg_exclude_padding;
-  if (kind == algorithm::pooling_avg_include_padding &&
-      after != memory::dims{y.pad_after, x.pad_after}) {
-    return std::nullopt;
-  }
-  return UnlessReference(
-      dnnl::pooling_forward::primitive_desc(
-          Engine(), kInference, kind, Describe(source), Describe(output), {y.stride, x.stride},
-          {y.kernel, x.kernel}, {y.dilation - 1, x.dilation - 1}, {y.pad_before, x.pad_before},
-          after, Attributes(), kAllowEmpty),
-      {{DNNL_ARG_SRC, Describe(source)}});
 }
 
 }  // namespace nightbench::kernels::onednn

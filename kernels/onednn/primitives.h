@@ -2,15 +2,12 @@
 
 #include <cstddef>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "kernels/base/types.h"
-#include "kernels/image/pool.h"
 #include "kernels/image/window.h"
-#include "kernels/rows/elementwise.h"
 
 // oneDNN behind plain declarations. A primitive is made for one shape and for the thread count
 // that OpenMP offers at that moment; after that, any number of threads may run it at once.
@@ -21,11 +18,12 @@ std::string IsaName();
 
 // Whether oneDNN computes in bf16 with this CPU's own instructions.
 bool HasNativeBf16();
+bool HasAmx();
 
 struct Operand {
   std::vector<int64_t> shape;
   std::vector<int64_t> strides;
-  bool bf16 = false;
+  Element element = Element::kFloat32;
 };
 
 class Primitive {
@@ -39,6 +37,8 @@ class Primitive {
 
   // `inputs` are in the order that the function which made the primitive lists.
   void Run(std::span<const void* const> inputs, void* output, std::byte* scratch) const;
+  // For a primitive that was made for one thread.
+  void RunOnThisThread(std::span<const void* const> inputs, void* output, std::byte* scratch) const;
 
  private:
   std::shared_ptr<const State> state_;
@@ -76,38 +76,13 @@ WeightedPrimitive Linear(const Operand& source, const Operand& weights, const Op
 // Inputs: a, b. Equal ranks; leading dimensions of 1 broadcast.
 Primitive MatMul(const Operand& a, const Operand& b, const Operand& output);
 
+inline constexpr int64_t kPanelMatMulColumns = 64;
+inline constexpr int64_t kPanelMatMulDepthMultiple = 32;
+
+// Inputs: rows of bf16, and one panel as PackMatrix writes it. The output is dense. For one thread.
+Primitive PanelMatMul(int64_t rows, int64_t depth, int64_t row_stride);
+
 // Input: source. Converts the layout and the type.
 Primitive Reorder(const Operand& source, const Operand& output);
-
-// The rest decline, by returning nothing, where oneDNN has only its slow reference code.
-
-// Input: source. The activation is either a function or a clamp.
-std::optional<Primitive> Eltwise(const Activation& activation, const Operand& tensor);
-
-// Inputs: a, b. Equal ranks; b may broadcast.
-std::optional<Primitive> Binary(BinaryOp op, const Operand& a, const Operand& b,
-                                const Operand& output);
-
-// Inputs: source, scale, shift, mean, variance.
-std::optional<Primitive> BatchNorm(const Operand& tensor, float epsilon);
-
-// Inputs: source, scale. Over the last axis.
-std::optional<Primitive> RmsNorm(const Operand& tensor, float epsilon);
-
-// Inputs: source, scale, then the shift if there is one. Over the last axis.
-std::optional<Primitive> LayerNorm(const Operand& tensor, float epsilon, bool shift);
-
-// Input: source. Over the last axis.
-std::optional<Primitive> Softmax(const Operand& tensor);
-
-// Inputs: source, scale, shift.
-std::optional<Primitive> GroupNorm(const Operand& tensor, int64_t groups, float epsilon);
-
-// Input: source. Resizes an image, with pixels' centres at half-integer positions.
-std::optional<Primitive> Bilinear(const Operand& source, const Operand& output);
-
-// Input: source. A mean may count the padding that a window covers.
-std::optional<Primitive> Pool(Pooling pooling, bool counts_padding, const Operand& source,
-                              const Operand& output, const Window& window);
 
 }  // namespace nightbench::kernels::onednn

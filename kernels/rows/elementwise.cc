@@ -15,66 +15,78 @@
 HWY_BEFORE_NAMESPACE();
 namespace nightbench::kernels::HWY_NAMESPACE {
 
-template <class Function>
-HWY_NOINLINE void MapRows(Rows<const float> in, Rows<float> out, int64_t rows, int64_t columns,
-                          Function function) {
-  if (in.stride == columns && out.stride == columns) columns *= std::exchange(rows, 1);
+// Calls transform(values, column) on two vectors at a time, and on single ones at a ragged end. The
+// last overlaps its neighbour, and is computed first so that in place works.
+template <class In, class Out, class Transform>
+HWY_NOINLINE HWY_FLATTEN void MapRows(Rows<const In> in, Rows<Out> out, int64_t rows,
+                                      int64_t columns, Transform transform) {
+  const int64_t in_twos =
+      (columns - (columns % kLanes > 0 ? kLanes : 0)) / (2 * kLanes) * 2 * kLanes;
   for (int64_t row = 0; row < rows; ++row) {
-    const float* from = in[row];
-    FillRow(out[row], columns, [&](int64_t at) HWY_ATTR { return function(Read(from + at)); });
-  }
-}
-
-// It takes a tenth of some models' time, so three vectors go through it together.
-HWY_NOINLINE HWY_FLATTEN void SwishRows(Rows<const float> in, Rows<float> out, int64_t rows,
-                                        int64_t columns) {
-  if (in.stride == columns && out.stride == columns) columns *= std::exchange(rows, 1);
-  // What is left of a row is nothing, or at least a vector.
-  const int64_t together =
-      (columns - (columns % kLanes > 0 ? kLanes : 0)) / (3 * kLanes) * 3 * kLanes;
-  for (int64_t row = 0; row < rows; ++row) {
-    const float* from = in[row];
-    float* to = out[row];
-    for (int64_t at = 0; at < together; at += 3 * kLanes) {
-      Floats x[] = {Read(from + at), Read(from + at + kLanes), Read(from + at + 2 * kLanes)};
-      TimesLogistics(x, x);
-#pragma GCC unroll 3
-      for (int i = 0; i < 3; ++i) Write(x[i], to + at + i * kLanes);
+    const In* from = in[row];
+    Out* to = out[row];
+    for (int64_t at = 0; at < in_twos; at += 2 * kLanes) {
+      Floats values[2];
+      Read(from + at, values);
+      transform(values, at);
+      Write(values, to + at);
     }
-    if (together == columns) continue;
-    FillRow(to + together, columns - together, [&](int64_t at) HWY_ATTR {
-      const Floats x = Read(from + together + at);
-      return hn::Mul(x, Logistic(x));
+    if (in_twos == columns) continue;
+    FillRow(to + in_twos, columns - in_twos, [&](int64_t at) HWY_ATTR {
+      Floats values[] = {Read(from + in_twos + at)};
+      transform(values, in_twos + at);
+      return values[0];
     });
   }
 }
 
-template <bool kScale, bool kShift, bool kRound>
-HWY_NOINLINE void AffineRows(Affine affine, Rows<const float> in, Rows<float> out, int64_t rows,
-                             int64_t columns) {
-  const Floats low = Splat(affine.low);
-  const Floats high = Splat(affine.high);
-  for (int64_t row = 0; row < rows; ++row) {
-    const float* from = in[row];
-    FillRow(out[row], columns, [&](int64_t at) HWY_ATTR {
-      Floats x = Read(from + at);
-      if constexpr (kScale) x = hn::Mul(x, Read(affine.scale + at));
-      if constexpr (kShift) x = hn::Add(x, Read(affine.shift + at));
-      x = Clamp(x, low, high);
-      return kRound ? RoundToBf16(x) : x;
-    });
+// Rows that adjoin are one long row, to a transform that does not ask for the column.
+HWY_INLINE void JoinRows(int64_t in_stride, int64_t out_stride, int64_t& rows, int64_t& columns) {
+  if (in_stride == columns && out_stride == columns) columns *= std::exchange(rows, 1);
+}
+
+// A transform that calls function(value, column) on each vector.
+template <class Function>
+HWY_INLINE auto OnEach(Function function) {
+  return [function]<size_t kCount>(Floats(&values)[kCount], int64_t at) HWY_ATTR {
+#pragma GCC unroll 2
+    for (size_t i = 0; i < kCount; ++i) values[i] = function(values[i], at + i * kLanes);
+  };
+}
+
+template <class In, class Out>
+void AffineRows(const Affine& affine, Rows<const In> in, Rows<Out> out, int64_t rows,
+                int64_t columns) {
+  const auto map = [&](auto function) {
+    MapRows(in, out, rows, columns,
+            OnEach([function, low = affine.low, high = affine.high](Floats x, int64_t at)
+                       HWY_ATTR { return Clamp(function(x, at), Splat(low), Splat(high)); }));
+  };
+  const float* scale = affine.scale;
+  const float* shift = affine.shift;
+  if (!scale) JoinRows(in.stride, out.stride, rows, columns);
+  if (shift) {
+    map([=](Floats x, int64_t at)
+            HWY_ATTR { return hn::MulAdd(x, Read(scale + at), Read(shift + at)); });
+  } else if (scale) {
+    map([=](Floats x, int64_t at) HWY_ATTR { return hn::Mul(x, Read(scale + at)); });
+  } else if (affine.clamps()) {
+    map([](Floats x, int64_t) HWY_ATTR { return x; });
+  } else {
+    MapRows(in, out, rows, columns, [](auto&, int64_t) {});
+  }
+  if constexpr (std::is_same_v<Out, float>) {
+    if (affine.rounding == Precision::kBf16)
+      MapRows<float>(out, out, rows, columns,
+                     OnEach([](Floats x, int64_t) HWY_ATTR { return RoundToBf16(x); }));
   }
 }
 
-void ApplyAffine(const Affine& affine, Rows<const float> in, Rows<float> out, int64_t rows,
+void ApplyAffine(const Affine& affine, InputRows in, OutputRows out, int64_t rows,
                  int64_t columns) {
-  constexpr decltype(&AffineRows<false, false, false>) kVariants[2][2][2] = {
-      {{AffineRows<false, false, false>, AffineRows<false, false, true>},
-       {AffineRows<false, true, false>, AffineRows<false, true, true>}},
-      {{AffineRows<true, false, false>, AffineRows<true, false, true>},
-       {AffineRows<true, true, false>, AffineRows<true, true, true>}}};
-  kVariants[affine.scale != nullptr][affine.shift != nullptr][affine.round_to_bf16](affine, in, out,
-                                                                                    rows, columns);
+  Visit(in, [&](auto from) {
+    Visit(out, [&](auto to) { AffineRows(affine, from, to, rows, columns); });
+  });
 }
 
 // The coefficients go from the highest power down.
@@ -108,16 +120,28 @@ HWY_INLINE Floats Erf(Floats x) {
   return hn::IfThenElse(hn::Lt(hn::Abs(x), Splat(0.4F)), near, far);
 }
 
-HWY_INLINE Floats Gelu(Floats x) {
-  const Floats scaled = hn::Mul(hn::Abs(x), Splat(std::numbers::sqrt2_v<float> / 2));
-  const Floats tail = hn::Mul(ErfcOfPositive(scaled), Splat(0.5F));
-  return hn::Mul(x, hn::IfThenElse(hn::Lt(x, Splat(0)), tail, hn::Sub(Splat(1), tail)));
+// x times the logistic function of x * polynomial(x^2), which is the form of both kinds of GELU.
+template <size_t kCount, class... Coefficients>
+HWY_INLINE void TimesLogisticsOfPolynomial(Floats (&x)[kCount], Coefficients... coefficients) {
+  Floats arguments[kCount];
+#pragma GCC unroll 8
+  for (size_t i = 0; i < kCount; ++i)
+    arguments[i] = hn::Mul(x[i], Polynomial(hn::Mul(x[i], x[i]), coefficients...));
+  TimesLogistics(arguments, x);
+}
+
+// A minimax fit, within 7e-8 of x * Phi(x). Beyond the fit the polynomial only grows.
+template <size_t kCount>
+HWY_INLINE void Gelus(Floats (&x)[kCount]) {
+  TimesLogisticsOfPolynomial(x, 3.61870861e-09F, -2.67292861e-07F, 7.94621186e-06F,
+                             -1.10555782e-04F, -6.59098316e-05F, 7.26678231e-02F, 1.59576899F);
 }
 
 // (1 + tanh(u)) / 2 is the logistic function of 2u.
-HWY_INLINE Floats GeluTanh(Floats x) {
+template <size_t kCount>
+HWY_INLINE void TanhGelus(Floats (&x)[kCount]) {
   constexpr float kSlope = 2 * std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
-  return hn::Mul(x, Logistic(hn::Mul(x, Polynomial(hn::Mul(x, x), 0.044715F * kSlope, kSlope))));
+  TimesLogisticsOfPolynomial(x, 0.044715F * kSlope, kSlope);
 }
 
 // As a square, so that it reaches both ends of float32's range.
@@ -137,23 +161,26 @@ HWY_INLINE Floats HardSigmoid(Floats x, float alpha, float beta) {
   return Clamp(Polynomial(x, alpha, beta), Splat(0), Splat(1));
 }
 
-void Activate(const Activation& activation, Rows<const float> in, Rows<float> out, int64_t rows,
+void Activate(const Activation& activation, Rows<const float> in, OutputRows out, int64_t rows,
               int64_t columns) {
   const float alpha = activation.alpha;
   const float beta = activation.beta;
-  const auto map = [&](auto function) {
-    MapRows(in, out, rows, columns, function);
-    in = out;
+  JoinRows(in.stride, out.stride, rows, columns);
+  const auto transform = [&](auto vectors) {
+    Visit(out, [&](auto to) { MapRows(in, to, rows, columns, vectors); });
   };
+  const auto map = [&](auto function) {
+    transform(OnEach([function](Floats x, int64_t) HWY_ATTR { return function(x); }));
+  };
+  const Affine clamp{.low = activation.low, .high = activation.high};
   switch (activation.function) {
     case Activation::Function::kNone:
-      break;
+      return HWY_NAMESPACE::ApplyAffine(clamp, in, out, rows, columns);
     case Activation::Function::kSigmoid:
       map([](Floats x) HWY_ATTR { return Logistic(x); });
       break;
     case Activation::Function::kSwish:
-      SwishRows(in, out, rows, columns);
-      in = out;
+      transform([](auto& values, int64_t) HWY_ATTR { TimesLogistics(values, values); });
       break;
     case Activation::Function::kTanh:
       map([](Floats x) HWY_ATTR { return Tanh(x); });
@@ -170,10 +197,10 @@ void Activate(const Activation& activation, Rows<const float> in, Rows<float> ou
       map([](Floats x) HWY_ATTR { return hn::Mul(x, HardSigmoid(x, 1.0F / 6, 0.5F)); });
       break;
     case Activation::Function::kGelu:
-      map([](Floats x) HWY_ATTR { return Gelu(x); });
+      transform([](auto& values, int64_t) HWY_ATTR { Gelus(values); });
       break;
     case Activation::Function::kGeluTanh:
-      map([](Floats x) HWY_ATTR { return GeluTanh(x); });
+      transform([](auto& values, int64_t) HWY_ATTR { TanhGelus(values); });
       break;
     case Activation::Function::kErf:
       map([](Floats x) HWY_ATTR { return Erf(x); });
@@ -188,10 +215,7 @@ void Activate(const Activation& activation, Rows<const float> in, Rows<float> ou
       map([](Floats x) HWY_ATTR { return hn::Sqrt(x); });
       break;
   }
-  if (activation.clamps() || in.data != out.data) {
-    AffineRows<false, false, false>({.low = activation.low, .high = activation.high}, in, out, rows,
-                                    columns);
-  }
+  if (clamp.clamps()) HWY_NAMESPACE::ApplyAffine(clamp, out, out, rows, columns);
 }
 
 // Strided operands are gathered a piece at a time, so that one vector loop serves all of them.
@@ -248,12 +272,12 @@ HWY_EXPORT(Activate);
 HWY_EXPORT(ApplyAffine);
 HWY_EXPORT(Binary);
 
-void Activate(const Activation& activation, Rows<const float> in, Rows<float> out, int64_t rows,
+void Activate(const Activation& activation, Rows<const float> in, OutputRows out, int64_t rows,
               int64_t columns) {
   HWY_DYNAMIC_DISPATCH(Activate)(activation, in, out, rows, columns);
 }
 
-void ApplyAffine(const Affine& affine, Rows<const float> in, Rows<float> out, int64_t rows,
+void ApplyAffine(const Affine& affine, InputRows in, OutputRows out, int64_t rows,
                  int64_t columns) {
   HWY_DYNAMIC_DISPATCH(ApplyAffine)(affine, in, out, rows, columns);
 }

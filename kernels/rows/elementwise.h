@@ -6,7 +6,7 @@
 namespace nightbench::kernels {
 
 // out = activation(in).
-void Activate(const Activation& activation, Rows<const float> in, Rows<float> out, int64_t rows,
+void Activate(const Activation& activation, Rows<const float> in, OutputRows out, int64_t rows,
               int64_t columns);
 
 // What to do to each element of a row, in this order.
@@ -15,16 +15,14 @@ struct Affine {
   const float* shift = nullptr;  // One for each column.
   float low = -kInfinity;
   float high = kInfinity;
-  bool round_to_bf16 = false;
+  Precision rounding = Precision::kFp32;
 
-  Affine From(int64_t column) const {
-    return {scale ? scale + column : nullptr, shift ? shift + column : nullptr, low, high,
-            round_to_bf16};
-  }
+  bool clamps() const { return low > -kInfinity || high < kInfinity; }
+  bool is_identity() const { return !scale && !shift && !clamps() && rounding == Precision::kFp32; }
 };
 
-void ApplyAffine(const Affine& affine, Rows<const float> in, Rows<float> out, int64_t rows,
-                 int64_t columns);
+// A shift needs a scale.
+void ApplyAffine(const Affine& affine, InputRows in, OutputRows out, int64_t rows, int64_t columns);
 
 enum class BinaryOp { kAdd, kSub, kMul, kDiv };
 

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "kernels/rows/elementwise.h"
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/winograd/winograd.cc"
 #include <hwy/foreach_target.h>  // Must precede highway.h.
@@ -128,40 +126,43 @@ HWY_NOINLINE HWY_FLATTEN void TransformWeights(Rows<const float> taps, Rows<floa
   }
 }
 
-template <int kSide, bool kRound>
+template <int kSide, class In, class Out>
 HWY_NOINLINE HWY_FLATTEN void Forward(const Window& window, WinogradTile tile,
-                                      const WinogradInput input, Rows<float> points) {
+                                      const WinogradInput input, Rows<Out> points) {
   constexpr int kSpan = kSide + 2;
-  const float* pixels[kSpan * kSpan];
+  const Image<const In> image{input.image.data.As<In>(), input.image.row_stride,
+                              input.image.pixel_stride};
+  const In* pixels[kSpan * kSpan];
+#pragma GCC unroll 6
   for (int row = 0; row < kSpan; ++row) {
-    const int64_t y = window.y.InputAt(tile.y, row);
+    const int64_t y = tile.y - window.y.pad_before + row;
+#pragma GCC unroll 6
     for (int column = 0; column < kSpan; ++column) {
-      const int64_t x = window.x.InputAt(tile.x, column);
-      pixels[row * kSpan + column] =
-          window.y.Inside(y) && window.x.Inside(x) ? input.image.At(y, x) : input.zeros;
+      const int64_t x = tile.x - window.x.pad_before + column;
+      pixels[row * kSpan + column] = window.y.Inside(y) && window.x.Inside(x)
+                                         ? image.At(y, x)
+                                         : reinterpret_cast<const In*>(input.zeros);
     }
   }
   for (int64_t at = 0; at < input.channels; at += kLanes) {
-    float* to = points.data + at;
+    Out* to = points.data + at;
     TransformSquare(
-        Transforms<kSide>::Forward,
-        [&](int pixel) HWY_ATTR {
-          return kRound ? RoundToBf16(Read(pixels[pixel] + at)) : Read(pixels[pixel] + at);
-        },
+        Transforms<kSide>::Forward, [&](int pixel) HWY_ATTR { return Read(pixels[pixel] + at); },
         [&](int, Floats value) HWY_ATTR {
           Write(value, to);
-          to += points.stride;
+          to = Opaque(to + points.stride);
         });
   }
 }
 
-// For a tile that lies wholly inside the output, and channels in whole vectors.
-template <int kSide, bool kAdds>
-HWY_NOINLINE HWY_FLATTEN void Backward(Rows<const float> points, const WinogradOutput output) {
-  const Floats low = Splat(output.activation.low);
-  const Floats high = Splat(output.activation.high);
-  for (int64_t at = 0; at < output.channels; at += kLanes) {
-    const Floats bias = output.bias ? Read(output.bias + at) : Splat(0);
+// For a whole tile, and channels in whole vectors.
+template <int kSide, class Out>
+HWY_NOINLINE HWY_FLATTEN void Backward(Rows<const float> points, Image<Out> image, int64_t channels,
+                                       const float* bias, Activation clamp) {
+  const Floats low = Splat(clamp.low);
+  const Floats high = Splat(clamp.high);
+  for (int64_t at = 0; at < channels; at += kLanes) {
+    const Floats added = bias ? Read(bias + at) : Splat(0);
     TransformSquare(
         Transforms<kSide>::Backward,
         [&](int point) HWY_ATTR {
@@ -169,10 +170,8 @@ HWY_NOINLINE HWY_FLATTEN void Backward(Rows<const float> points, const WinogradO
           return Read(points[point] + at);
         },
         [&](int pixel, Floats value) HWY_ATTR {
-          value = hn::Add(value, bias);
-          if constexpr (kAdds)
-            value = hn::Add(value, Read(output.addend.At(pixel / kSide, pixel % kSide) + at));
-          Write(Clamp(value, low, high), output.image.At(pixel / kSide, pixel % kSide) + at);
+          Write(Clamp(hn::Add(value, added), low, high),
+                image.At(pixel / kSide, pixel % kSide) + at);
         });
   }
 }
@@ -182,43 +181,47 @@ void WinogradWeights(int64_t side, Rows<const float> taps, Rows<float> points, i
 }
 
 void WinogradForward(const Window& window, WinogradTile tile, const WinogradInput& input,
-                     Rows<float> points) {
-  constexpr decltype(&Forward<2, false>) kVariants[2][2] = {{Forward<2, false>, Forward<2, true>},
-                                                            {Forward<4, false>, Forward<4, true>}};
-  kVariants[tile.side == 4][input.round_to_bf16](window, tile, input, points);
+                     OutputRows points) {
+  input.image.data.Visit([&]<class In>(const In*) {
+    Visit(points, [&](auto to) {
+      tile.side == 2 ? Forward<2, In>(window, tile, input, to)
+                     : Forward<4, In>(window, tile, input, to);
+    });
+  });
 }
 
 void WinogradBackward(const Window& window, WinogradTile tile, Rows<const float> points,
                       const WinogradOutput& output) {
-  constexpr decltype(&Backward<2, false>) kVariants[2][2] = {
-      {Backward<2, false>, Backward<2, true>}, {Backward<4, false>, Backward<4, true>}};
+  const auto backward = [&]<class Out>(int64_t first, Image<Out> to, int64_t channels,
+                                       const Activation& clamp) {
+    const float* bias = output.epilogue.From(0, first).bias;
+    (tile.side == 2 ? Backward<2, Out> : Backward<4, Out>)(points.From(0, first), to, channels,
+                                                           bias, clamp);
+  };
+  const int64_t width = window.x.out;
   const int64_t rows = std::min(tile.side, window.y.out - tile.y);
-  const int64_t columns = std::min(tile.side, window.x.out - tile.x);
-  const Image<float> image = output.image.From(tile.y, tile.x);
-  const Image<const float> addend = output.addend.From(tile.y, tile.x);
-  const bool is_whole = rows == tile.side && columns == tile.side &&
-                        output.activation.function == Activation::Function::kNone;
-  const int64_t direct = is_whole ? output.channels / kLanes * kLanes : 0;
-  kVariants[tile.side == 4][addend.data != nullptr](
-      points, {image, direct, output.bias, addend, output.activation});
+  const int64_t columns = std::min(tile.side, width - tile.x);
+  const int64_t corner = tile.y * width + tile.x;
+  const bool is_plain = rows == tile.side && columns == tile.side && !output.epilogue.addend.data &&
+                        output.epilogue.activation.function == Activation::Function::kNone;
+  const int64_t direct = is_plain ? output.channels / kLanes * kLanes : 0;
+  Visit(output.pixels.From(corner), [&]<class Out>(Rows<Out> to) {
+    backward(0, Image<Out>{to.data, width * to.stride, to.stride}, direct,
+             output.epilogue.activation);
+  });
 
-  // Whatever is ragged, or calls a function, goes through a buffer.
-  constexpr int64_t kPiece = 128;
+  // The rest goes through a buffer.
+  constexpr int64_t kPiece = 256;
   HWY_ALIGN float buffer[4 * 4 * kPiece];
-  const Image<float> raw{buffer, tile.side * kPiece, kPiece};
+  const Image<float> sums{buffer, tile.side * kPiece, kPiece};
   for (int64_t first = direct; first < output.channels; first += kPiece) {
     const int64_t count = std::min(kPiece, output.channels - first);
-    kVariants[tile.side == 4][0](
-        points.From(0, first),
-        {raw, RoundUp(count, kLanes), output.bias ? output.bias + first : nullptr, {}, {}});
+    backward(first, sums, count, {});
     for (int64_t y = 0; y < rows; ++y) {
-      const Rows<float> row{raw.At(y, 0), kPiece};
-      if (addend.data) {
-        kernels::Binary(BinaryOp::kAdd, {row.data, kPiece, 1},
-                        {addend.At(y, 0) + first, addend.pixel_stride, 1}, row, columns, count);
-      }
-      kernels::Activate(output.activation, row, {image.At(y, 0) + first, image.pixel_stride},
-                        columns, count);
+      Epilogue rest = output.epilogue.From(corner + y * width, first);
+      rest.bias = nullptr;
+      ApplyEpilogue(rest, sums.Row(y), output.pixels.From(corner + y * width, first), columns,
+                    count);
     }
   }
 }
@@ -238,7 +241,7 @@ void WinogradWeights(int64_t side, Rows<const float> taps, Rows<float> points, i
 }
 
 void WinogradForward(const Window& window, WinogradTile tile, const WinogradInput& input,
-                     Rows<float> points) {
+                     OutputRows points) {
   HWY_DYNAMIC_DISPATCH(WinogradForward)(window, tile, input, points);
 }
 

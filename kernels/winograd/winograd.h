@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/gemm/epilogue.h"
 #include "kernels/image/window.h"
 
 // Winograd's algorithm for 3x3 kernels at stride 1. A square tile of outputs, 2 or 4 on a side,
@@ -20,25 +21,22 @@ struct WinogradTile {
 };
 
 struct WinogradInput {
-  Image<const float> image;
+  InputImage image;
   int64_t channels;
-  const float* zeros;  // As many as there are channels.
-  bool round_to_bf16;
+  const std::byte* zeros;  // As many as there are channels.
 };
 
 // Writes a row of channels, in whole vectors, for each point.
 void WinogradForward(const Window& window, WinogradTile tile, const WinogradInput& input,
-                     Rows<float> points);
+                     OutputRows points);
 
 struct WinogradOutput {
-  Image<float> image;
+  OutputRows pixels;  // Of one whole image, as are the epilogue's.
   int64_t channels;
-  const float* bias;          // Optional.
-  Image<const float> addend;  // Optional.
-  Activation activation;
+  Epilogue epilogue;  // Its addend, if any, covers every channel.
 };
 
-// Reads a row of channels for each point, and writes activation(result + bias + addend).
+// Reads a row of channels for each point.
 void WinogradBackward(const Window& window, WinogradTile tile, Rows<const float> points,
                       const WinogradOutput& output);
 

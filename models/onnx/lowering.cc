@@ -35,7 +35,18 @@ void Lowering::Require(bool condition, std::string_view otherwise) const {
     throw InvalidModel(fmt::format("{} node {}: {}", node_.op, node_.name, otherwise));
 }
 
+// The engine computes integers in 64 bits, so whatever could leave 32 is cut back.
 NodeId Lowering::Add(const Op& op, NodeIds inputs, Attributes attributes) {
+  constexpr const Op* kCanOverflow[] = {&kAdd, &kSub, &kMul,       &kDiv,        &kPow,
+                                        &kNeg, &kAbs, &kReduceSum, &kReduceProd, &kCumSum};
+  const bool wraps = !node_.types.empty() && node_.types.back() == OnnxType::kInt32 &&
+                     std::ranges::count(kCanOverflow, &op) > 0 && !IsFloat(inputs.front());
+  if (wraps) attributes[kWrapsAt32Bits] = int64_t{1};
+  const NodeId result = AddFolded(op, std::move(inputs), std::move(attributes));
+  return wraps ? AddFolded(kCast, {result}, {{"to", int64_t{kToInt32}}}) : result;
+}
+
+NodeId Lowering::AddFolded(const Op& op, NodeIds inputs, Attributes attributes) {
   const NodeId id = graph_.Add(op, node_.name, std::move(inputs), std::move(attributes));
   const Type& type = graph_[id].type;
   const auto is_constant = [&](NodeId in) { return in == kAbsent || graph_[in].Is(kConstant); };

@@ -75,6 +75,8 @@ class Lowering {
   NodeId Squeeze(NodeId value, const engine::Ints& axes);
 
  private:
+  NodeId AddFolded(const engine::Op& op, NodeIds inputs, engine::Attributes attributes);
+
   engine::Graph& graph_;
   const OnnxNode& node_;
   NodeIds inputs_;

@@ -5,8 +5,8 @@
 #include <random>
 
 #include "kernels/attention/attention.h"
-#include "kernels/prepared/method.h"
-#include "kernels/prepared/scale.h"
+#include "kernels/base/cpu.h"
+#include "kernels/gemm/gemm.h"
 
 namespace nightbench::kernels {
 namespace {
@@ -32,49 +32,66 @@ void ReportRate(benchmark::State& state, double flops) {
   state.counters["FLOP"] = {flops, benchmark::Counter::kIsIterationInvariantRate};
 }
 
-void MatrixProduct(benchmark::State& state) {
+void MatrixProduct(benchmark::State& state, const std::string& target, const std::string& name) {
+  const ScopedTarget scope(target);
+  const Microkernel& kernel = MicrokernelNamed(name);
   const int64_t rows = state.range(0);
   const int64_t columns = state.range(1);
   const int64_t depth = state.range(2);
-  const bool strassen = state.range(3) != 0;
-  const bool pairs = state.range(4) != 0;
-  const Method method{pairs || strassen, pairs, strassen};
   // The engine pads such rows by a cache line too.
-  const int64_t a_stride = depth + 16;
-  const int64_t c_stride = columns + 16;
-  const PackedLayout layout(depth, columns, false, method.prepares);
+  const int64_t a_stride = depth + kLineBytes / BytesOf(kernel.weights);
+  const int64_t c_stride = columns + kLineBytes / BytesOf(kernel.weights);
+  const Gemm gemm({kernel, depth, columns}, rows);
+  Memory values(std::max(rows, columns) * depth);
   Memory a(rows * a_stride);
-  Memory b(layout.bytes() / 4);
+  Memory b(gemm.layout().bytes() / 4);
   Memory c(rows * c_stride);
-  Memory scratch(method.ScratchBytes() / 4);
-  ScaleMatrix(layout, b.bytes());
-  const Product product{{a.floats(), a_stride}, b.bytes(), {c.floats(), c_stride}, rows,
-                        {0, columns},           depth};
-  for (auto _ : state) method.Multiply(layout, product, scratch.bytes());
+  Memory scratch(gemm.scratch_bytes() / 4);
+  const OutputRows left{{a.bytes(), kernel.weights}, a_stride};
+  ApplyAffine({}, {values.floats(), depth}, left, rows, depth);
+  PackMatrix(gemm.layout(), {values.floats(), columns, 1}, b.bytes());
+  const Product product{
+      left, b.bytes(), {{c.bytes(), kernel.weights}, c_stride}, rows, {0, columns}};
+  for (auto _ : state) gemm.Multiply(product, scratch.bytes());
   ReportRate(state, 2.0 * rows * columns * depth);
 }
-BENCHMARK(MatrixProduct)
-    ->ArgNames({"rows", "columns", "depth", "strassen", "pairs"})
-    ->ArgsProduct(
-        {{49, 196, 1024}, {128, 256, 512, 2048}, {64, 128, 256, 512, 2048}, {0, 1}, {0, 1}});
 
-void Attention(benchmark::State& state) {
+// Every entry of the table that this CPU can run.
+const bool kAreRegistered = [] {
+  for (const std::string& target : AvailableTargets()) {
+    const ScopedTarget scope(target);
+    for (const Microkernel& kernel : Microkernels()) {
+      if (!kernel.runs) continue;
+      const std::string name(kernel.name);
+      benchmark::RegisterBenchmark("MatrixProduct/" + target + "/" + name, MatrixProduct, target,
+                                   name)
+          ->ArgNames({"rows", "columns", "depth"})
+          ->ArgsProduct({{1, 49, 196, 1024}, {64, 256, 2048}, {64, 512, 2048}});
+    }
+  }
+  return true;
+}();
+
+void AttentionOfOneHead(benchmark::State& state) {
   const int64_t length = state.range(0);
+  const Precision precision = state.range(1) ? Precision::kBf16 : Precision::kFp32;
+  const Element element = state.range(1) ? Element::kBf16 : Element::kFloat32;
   constexpr int64_t kDepth = 64;
-  constexpr int64_t kWidth = 8 * kDepth;
-  const AttentionShape shape{length, length, kDepth, kDepth};
+  constexpr int64_t kWidth = 8 * kDepth + 32;
+  const Attention attention({length, length, kDepth, kDepth, precision});
+  Memory values(length * kWidth);
   Memory operands(length * kWidth);
-  Memory output(length * kWidth);
-  Memory scratch(AttentionScratchBytes(shape) / 4);
-  const float* data = operands.floats();
+  Memory scratch(attention.scratch_bytes() / 4);
+  const OutputPointer data(operands.bytes(), element);
+  ApplyAffine({}, {values.floats(), kWidth}, {data, kWidth}, length, kWidth);
   const AttentionHead head{.queries = {data, kWidth},
                            .keys = {data + kDepth, 1, kWidth},
                            .values = {data + 2 * kDepth, kWidth, 1},
-                           .output = {output.floats(), kWidth}};
-  for (auto _ : state) Attend(shape, head, {0, length}, scratch.bytes());
+                           .output = {data + 3 * kDepth, kWidth}};
+  for (auto _ : state) attention.Attend(head, {0, length}, scratch.bytes());
   ReportRate(state, 4.0 * length * length * kDepth);
 }
-BENCHMARK(Attention)->Arg(128)->Arg(1024);
+BENCHMARK(AttentionOfOneHead)->ArgNames({"length", "bf16"})->ArgsProduct({{128, 1024}, {0, 1}});
 
 }  // namespace
 }  // namespace nightbench::kernels

@@ -6,8 +6,6 @@
 #include "engine/verify/error.h"
 #include "engine/verify/selftest.h"
 #include "kernels/base/cpu.h"
-#include "kernels/prepared/method.h"
-#include "kernels/prepared/scale.h"
 #include "kernels/rows/elementwise.h"
 #include "tests/engine/support.h"
 
@@ -57,7 +55,9 @@ class EveryTarget : public ::testing::TestWithParam<const char*> {
 TEST_P(EveryTarget, IsWhatKernelsDispatchTo) { EXPECT_EQ(kernels::TargetName(), GetParam()); }
 
 TEST_P(EveryTarget, RoundsToTheNearestBf16WithTiesToEven) {
-  const auto round = [](auto... rows) { kernels::ApplyAffine({.round_to_bf16 = true}, rows...); };
+  const auto round = [](auto... rows) {
+    kernels::ApplyAffine({.rounding = Precision::kBf16}, rows...);
+  };
   EXPECT_THAT(
       Map({0x1.01p0F, 0x1.03p0F, 0x1.0101p0F, -0x1.00ffp0F, 0x1.ffp0F, kernels::kInfinity, NAN},
           round),
@@ -81,94 +81,6 @@ TEST_P(EveryTarget, SigmoidIsAccurateOverTheWholeRange) {
   }
 }
 
-constexpr kernels::Method kMethods[] = {
-    {true, false, false}, {true, true, false}, {true, false, true}, {true, true, true}};
-
-// What a method makes of `product`, whose b and c are still to be set.
-Tensor ProductBy(kernels::Method method, kernels::Product product, const Tensor& b, bool bf16) {
-  const kernels::PackedLayout layout(b.shape()[0], b.shape()[1], bf16, method.prepares);
-  const Storage packed = AllocateStorage(layout.bytes());
-  kernels::PackMatrix(layout, {b.data<float>(), layout.columns(), 1}, packed.get());
-  kernels::ScaleMatrix(layout, packed.get());
-  Tensor c = SeededFloats("stale", {product.rows, product.columns.size()});
-  product.b = packed.get();
-  product.c = {c.data<float>(), product.columns.size()};
-  const int64_t bytes = method.ScratchBytes();
-  const Storage scratch = AllocateStorage(2 * bytes);
-  const std::span beyond(scratch.get() + bytes, bytes);
-  std::memset(scratch.get(), 0xFF, 2 * bytes);
-  method.Multiply(layout, product, scratch.get());
-  EXPECT_EQ(std::memcmp(beyond.data(), std::string(bytes, '\xFF').data(), bytes), 0);
-  return c;
-}
-
-// Far below the sizes at which they pay, so that every way of cutting a product is met.
-TEST_P(EveryTarget, MethodsAgreeWithGemm) {
-  for (uint64_t seed = 0; seed < 150; ++seed) {
-    Sketch s(seed);
-    const int64_t rows = s.Pick(1, seed % 10 == 2 ? 700 : 40);
-    const int64_t columns = s.Pick(1, seed % 10 == 0 ? 2300 : 120);
-    const int64_t depth = s.Pick(1, seed % 5 == 1 ? 1700 : seed % 5 == 2 ? 1000 : 70);
-    const Tensor a = SeededFloats("a", {rows, depth});
-    const Tensor b = SeededFloats("b", {depth, columns});
-    const Tensor addend = SeededFloats("addend", {rows + 1, columns}, {3, 1});
-    kernels::Product product{
-        .a = {a.data<float>(), depth}, .rows = rows, .columns = {0, columns}, .depth = depth};
-    const int64_t panel = 2 * kernels::VectorLanes();
-    if (s.Pick(0, 3) == 0) product.columns.begin = s.Pick(0, (columns - 1) / panel) * panel;
-    if (s.Pick(0, 3) == 0) product.first_depth = s.Pick(0, (product.depth = s.Pick(1, depth)) - 1);
-    if (s.Flip()) product.bias = addend.data<float>() + rows * columns;
-    if (s.Flip()) {
-      product.addend = {addend.data<float>(), columns};
-      product.addend_columns = s.Flip() ? columns : s.Pick(1, columns);
-    }
-    if (s.Flip()) product.activation.low = -1;
-    if (s.Flip()) product.activation.function = Activation::Function::kSwish;
-    const bool bf16 = s.Flip();
-    const NamedTensors wanted{{"c", ProductBy({}, product, b, bf16)}};
-    for (const kernels::Method& method : kMethods) {
-      EXPECT_LT(RelativeError({{"c", ProductBy(method, product, b, bf16)}}, wanted), 3e-6)
-          << method.Name() << ", seed " << seed;
-    }
-  }
-}
-
-// The last block of weights is one piece, and deeper than the two halves of the first.
-TEST_P(EveryTarget, MethodsMakeRoomForTheDeepestPiece) {
-  const int64_t rows = kernels::CacheBytes() / 1400;
-  const Tensor a = SeededFloats("a", {rows, 650});
-  const Tensor b = SeededFloats("b", {650, 16});
-  const kernels::Product product{
-      .a = {a.data<float>(), 650}, .rows = rows, .columns = {0, 16}, .depth = 650};
-  EXPECT_LT(RelativeError({{"c", ProductBy({true, true}, product, b, false)}},
-                          NamedTensors{{"c", ProductBy({}, product, b, false)}}),
-            3e-6);
-}
-
-// Trained models have channels that are a millionfold apart, and weights that make up for it.
-TEST_P(EveryTarget, MethodsLoseNothingToUnevenMagnitudes) {
-  constexpr int64_t kRows = 20;
-  constexpr int64_t kSide = 256;
-  for (const float overall : {1e-20F, 1.0F, 1e20F}) {
-    const Tensor a = SeededFloats("a", {kRows, kSide}, {1, 1});
-    const Tensor b = SeededFloats("b", {kSide, kSide});
-    const auto magnitude = [](int64_t index) { return std::pow(10.0F, index % 7 - 3.0F); };
-    for (int64_t i = 0; i < a.elements(); ++i) a.data<float>()[i] *= overall * magnitude(i % kSide);
-    for (int64_t i = 0; i < b.elements(); ++i)
-      b.data<float>()[i] *= magnitude(i % kSide) / magnitude(i / kSide);
-    const auto evened = [&](kernels::Method method) {
-      const Tensor c = ProductBy(
-          method,
-          {.a = {a.data<float>(), kSide}, .rows = kRows, .columns = {0, kSide}, .depth = kSide}, b,
-          false);
-      for (int64_t i = 0; i < c.elements(); ++i) c.data<float>()[i] /= magnitude(i % kSide);
-      return NamedTensors{{"c", c}};
-    };
-    for (const kernels::Method& method : kMethods)
-      EXPECT_LT(RelativeError(evened(method), evened({})), 3e-6) << method.Name() << overall;
-  }
-}
-
 TEST_P(EveryTarget, LogIsRightAtItsEnds) {
   using ::testing::FloatEq;
   using ::testing::IsNan;
@@ -185,7 +97,9 @@ TEST_P(EveryTarget, ActivationsDoNotHideNan) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Kernels, EveryTarget, ::testing::Values("SSE2", "AVX2", "AVX3", "NEON"),
+INSTANTIATE_TEST_SUITE_P(Kernels, EveryTarget,
+                         ::testing::Values("SSE2", "AVX2", "AVX3", "AVX3_ZEN4", "NEON",
+                                           "NEON_BF16"),
                          [](const auto& param) { return param.param; });
 
 std::string ImplementationOf(const std::function<NodeId(Sketch&)>& draw) {
@@ -203,7 +117,6 @@ TEST(Products, SaveMultipliesOnlyWhereThatPays) {
     });
   };
   const std::string paired = kernels::HasSpareAdders() ? "paired_" : "";
-  EXPECT_EQ(of_size(400, 400, 400), paired + "strassen");
   EXPECT_EQ(of_size(50, 400, 400), paired + "gemm");
   EXPECT_EQ(of_size(4, 400, 400), "gemm");
   EXPECT_EQ(of_size(400, 32, 400), "gemm");
@@ -224,8 +137,8 @@ TEST(Attention, SkipsOnlyWhatIsMasked) {
     return ImplementationOf(
         [&](Sketch& s) { return AttendWith(s, s.Input({1, 20, 8}), s.Input({1, 8, 20}), ahead); });
   };
-  EXPECT_EQ(with_bias(-INFINITY), "causal_attention");
-  EXPECT_EQ(with_bias(-5), "attention");
+  EXPECT_EQ(with_bias(-INFINITY), "causal_attention+gemm");
+  EXPECT_EQ(with_bias(-5), "attention+gemm");
 }
 
 TEST(Attention, LosesNothingToAChannelOfKeysThatDwarfsTheRest) {
@@ -311,26 +224,44 @@ TEST(Amp, RoundsBothOperandsOnEveryBackend) {
     sketch.Output(draw(sketch, nearly_one));
     for (const Backend backend : {Backend::kEager, Backend::kCompiled, Backend::kOneDnn}) {
       const NamedTensors outputs =
-          Program(sketch.graph(), sketch.sizes(), {backend, true}).Run(sketch.inputs());
+          Program(sketch.graph(), sketch.sizes(), {backend, Precision::kBf16}).Run(sketch.inputs());
       EXPECT_THAT(Array::Of(outputs.begin()->second).values,
                   ::testing::Each(::testing::DoubleNear(depth, 1e-5 * depth)));
     }
   }
 }
 
-TEST(Amp, UsesBf16HardwareThroughOneDnn) {
-  if (AmpMode() != Bf16::kNative) GTEST_SKIP() << "this CPU has no bf16 instructions";
+TEST(Amp, KeepsOurKernelsAndFusions) {
   Sketch sketch(1);
-  sketch.Output(sketch.Conv(sketch.Input({1, 32, 8, 8}), 32));
-  Program program(sketch.graph(), sketch.sizes(), {.amp = true});
+  const NodeId wide = sketch.Apply(kSwish, {sketch.Conv(sketch.Input({1, 32, 8, 8}), 64)});
+  sketch.Output(sketch.Conv(wide, 64, {3, 3}, {{"group", int64_t{64}}}));
+  Program program(sketch.graph(), sketch.sizes(), {.precision = Precision::kBf16});
   EXPECT_THAT(program.Profile(sketch.inputs(), 1).front().implementation,
-              ::testing::StartsWith("onednn:"));
+              ::testing::MatchesRegex("highway:.*:(bf16|widened|onednn).*gemm\\+depthwise"));
+}
+
+TEST(RelativeError, IsThatOfTheWorstSample) {
+  const auto error = [](int64_t size, const std::vector<float>& results,
+                        const std::vector<float>& references) {
+    const auto repeated = [&](const std::vector<float>& samples) {
+      std::vector<float> values;
+      for (const float value : samples) values.insert(values.end(), size, value);
+      return NamedTensors{{"y", Tensor::Of({std::ssize(samples), size}, values)}};
+    };
+    return RelativeError(repeated(results), repeated(references));
+  };
+  EXPECT_NEAR(error(100, {1e7F, 1.5F, 1}, {1e7F, 1, 1}), 0.5, 1e-6);
+  EXPECT_NEAR(error(1, {1e7F, 1.5F}, {1e7F, 1}), 0.5, 1e-6);
+  EXPECT_NEAR(error(100, {0.15F, 1, 1}, {0.1F, 1, 1}), 0.5, 1e-6);
+  // One logit near zero, and a sample that a ReLU has all but emptied.
+  EXPECT_NEAR(error(1, {2e-6F, 1, 1}, {1e-6F, 1, 1}), 1e-6, 1e-9);
+  EXPECT_NEAR(error(100, {1e-7F, 1, 1}, {0, 1, 1}), 1e-5, 1e-9);
 }
 
 TEST(RelativeError, IsRmseOverRmsAndFailsWhatIsNotFinite) {
   const auto error = [](const std::vector<float>& result, const std::vector<float>& reference) {
-    return RelativeError({{"y", Tensor::Of({std::ssize(result)}, result)}},
-                         NamedTensors{{"y", Tensor::Of({std::ssize(reference)}, reference)}});
+    return RelativeError({{"y", Tensor::Of({1, std::ssize(result)}, result)}},
+                         NamedTensors{{"y", Tensor::Of({1, std::ssize(reference)}, reference)}});
   };
   EXPECT_NEAR(error({3e-20F, 4.5e-20F}, {3e-20F, 4e-20F}), 0.1, 1e-6);
   EXPECT_EQ(error({0, 0}, {0, 0}), 0);

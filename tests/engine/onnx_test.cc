@@ -101,6 +101,24 @@ class Onnx : public ::testing::Test {
   Scratch scratch_;
 };
 
+TEST_F(Onnx, Int32WrapsAround) {
+  const auto result_of = [&](const std::string& nodes) {
+    const std::string path = Save(fmt::format(
+        R"((int32[4] x) => (float[4] y) <int32 a = {{1640531527}}, int32 b = {{1000}}, int32 zero = {{0}}> {{
+             {}
+             rest = Mod(p, b)
+             y = Cast<to = 1>(rest) }})",
+        nodes));
+    const json check = AskWorker({Load({{"model", path}}), {{"op", "check"}}})[1];
+    EXPECT_EQ(check["passed"], true) << check;
+    return Compute(path, {{"x", Tensor::Of<int64_t>({4}, {1003, 2006, 3009, 4012})}});
+  };
+  EXPECT_THAT(result_of("p = Mul(x, a)"), ElementsAre(213, 426, 639, 852));
+  EXPECT_THAT(result_of("s = Add(x, a) p = Add(s, a)"), ElementsAre(761, 764, 767, 770));
+  EXPECT_THAT(result_of("s = Add(x, a) p = CumSum(s, zero)"), ElementsAre(530, 767, 303, 546));
+  EXPECT_THAT(result_of("s = Add(x, a) p = Mul(s, s)"), ElementsAre(100, 553, 728, 217));
+}
+
 TEST_F(Onnx, ComputesWhatTheFileSays) {
   EXPECT_THAT(Compute(Save(kPooler),
                       {{"ids", Tensor::Of<int64_t>({2, 2}, {0, 2, 1, 2})},

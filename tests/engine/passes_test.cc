@@ -59,7 +59,7 @@ NodeId LookedUp(Sketch& s, NodeId offsets) {
                  {s.Input({1, 2, 5, 8}), s.Apply(kTranspose, {bias}, {{"perm", Ints{2, 0, 1}}})});
 }
 
-int PackAsFloats(Graph& graph) { return PackWeights(graph, false); }
+int PackAsFloats(Graph& graph) { return PackWeights(graph, Precision::kFp32); }
 
 const PassCase kCases[] = {
     {"FoldsAChainOfConstants", FoldConstants, &kMul,
@@ -221,24 +221,24 @@ int64_t Marked(const char* attribute, const std::function<void(Graph&)>& pass, c
   return graph[graph.outputs()[0].value].Get<int64_t>(attribute);
 }
 
-TEST(UseWinograd, PicksTheTileBySizeAndDeclinesWhereItCannotPay) {
+TEST(ChooseKernels, PicksWinogradsTileBySizeAndDeclinesWhereItCannotPay) {
   const auto side = [](int64_t channels, int64_t size, int64_t stride) {
-    return Marked(kWinogradSide, [](Graph& graph) { UseWinograd(graph, {{"batch", 1}}); },
-                  {1, channels, size, size}, 16,
-                  {{"pads", Ints(4, 1)}, {"strides", Ints(2, stride)}});
+    return Marked(
+        kWinogradSide, [](Graph& graph) { ChooseKernels(graph, {{"batch", 1}}, Precision::kFp32); },
+        {1, channels, size, size}, 64, {{"pads", Ints(4, 1)}, {"strides", Ints(2, stride)}});
   };
-  EXPECT_EQ(side(16, 14, 1), 4);
-  EXPECT_EQ(side(16, 7, 1), 2);
-  EXPECT_EQ(side(16, 2, 1), 0);
-  EXPECT_EQ(side(16, 14, 2), 0);
+  EXPECT_EQ(side(64, 28, 1), 4);
+  EXPECT_EQ(side(64, 6, 1), 2);
+  EXPECT_EQ(side(64, 2, 1), 0);
+  EXPECT_EQ(side(64, 14, 2), 0);
   EXPECT_EQ(side(3, 14, 1), 0);
 }
 
-TEST(MergeThinGroups, JoinsOnlyGroupsNarrowerThanAPanel) {
+TEST(MergeThinGroups, JoinsOnlyGroupsNarrowerThanAVector) {
   const auto merged = [](int64_t filters) {
     return Marked(kMergedGroups, MergeThinGroups, {1, 8, 5, 5}, filters, {{"group", int64_t{4}}});
   };
-  EXPECT_EQ(merged(8), 4);
+  EXPECT_EQ(merged(4), 4);
   EXPECT_EQ(merged(128), 0);
 }
 
@@ -271,9 +271,9 @@ TEST(PackWeights, LetsGoOfTheUnpackedOnes) {
                                    {graph.AddInput("x", DType::kFloat32, {3, 5}),
                                     graph.AddConstant("w", weights)}));
   }
-  EXPECT_EQ(PackWeights(graph, false), 1);
+  EXPECT_EQ(PackWeights(graph, Precision::kFp32), 1);
   EXPECT_TRUE(unpacked.expired());
-  EXPECT_EQ(PackWeights(graph, false), 0);
+  EXPECT_EQ(PackWeights(graph, Precision::kFp32), 0);
 }
 
 }  // namespace

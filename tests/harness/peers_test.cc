@@ -39,6 +39,21 @@ TEST_F(Peers, TheFastestGetsThePairsAndOneThatCannotRunIsNamed) {
   EXPECT_THAT(row["notes"].dump(), HasSubstr("absent did not run"));
 }
 
+TEST_F(Peers, ShowsProgressWithoutATerminal) {
+  EXPECT_THAT(
+      Run("peers --config c.json --against quick --json").errors,
+      ContainsRegex("\\[1/1\\] convnet .*: quick, pair 5\n\\[1/1\\] convnet .*: 1.50x over quick"));
+}
+
+TEST_F(Peers, ASlowCompileIsDoneOnceForACase) {
+  config["backends"]["quick"]["compile_cache"] = true;
+  config["backends"]["quick"]["env"]["FAKE_TRACE"] = At("trace");
+  const json peer = Run("peers --config c.json --against quick --json").Row()["peers"][0];
+  EXPECT_EQ(peer["pairs"], 5);
+  EXPECT_EQ(peer["compile_s"], 2);
+  EXPECT_EQ(Requests("load convnet"), 1);
+}
+
 TEST_F(Peers, OneModelGivesALineOfTheTable) {
   EXPECT_THAT(Run("peers convnet --config c.json --threads 1 --against slow,quick").output,
               ContainsRegex("500 +quick +750 +1.50x +1.4. to 1.5. .* slow 3.00x"));

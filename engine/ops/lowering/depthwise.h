@@ -7,7 +7,7 @@
 namespace nightbench::engine {
 
 // For weights of [channels, 1, height, width].
-Packing DepthwisePacking(const Layout& weights, bool bf16);
+Packing DepthwisePacking(const Layout& weights, Precision precision);
 
 // `source` and `output` are matrices of pixels by channels. The rest comes from the node.
 void EmitDepthwise(Planner& planner, const kernels::Window& window, const View& source,

@@ -15,9 +15,14 @@ View AllocateImages(Planner& planner) {
   return planner.AllocateResult(ChannelsLast(std::ssize(planner.shape())), kernels::VectorLanes());
 }
 
-kernels::Image<float> ImageAt(const Frame& frame, const View& images, int64_t sample) {
+kernels::OutputImage AnyImageAt(const Frame& frame, const View& images, int64_t sample) {
   const Ints& strides = images.layout.strides;
-  return {frame.Data(images) + sample * strides[0], strides[2], strides[3]};
+  return {frame.AnyData(images) + sample * strides[0], strides[2], strides[3]};
+}
+
+kernels::Image<float> ImageAt(const Frame& frame, const View& images, int64_t sample) {
+  const kernels::OutputImage image = AnyImageAt(frame, images, sample);
+  return {image.data.As<float>(), image.row_stride, image.pixel_stride};
 }
 
 View MapImageRows(Planner& planner, std::vector<View> reads, std::string_view name,
@@ -27,8 +32,8 @@ View MapImageRows(Planner& planner, std::vector<View> reads, std::string_view na
     const int64_t height = output.shape()[2];
     const Range rows = part.Of(output.shape()[0] * height);
     for (int64_t row = rows.begin; row < rows.end; ++row) {
-      const kernels::Image<float> image = ImageAt(frame, output, row / height);
-      kernel(frame, row / height, row % height, {image.At(row % height, 0), image.pixel_stride});
+      kernel(frame, row / height, row % height,
+             AnyImageAt(frame, output, row / height).Row(row % height));
     }
   };
   planner.Emit({HighwayImplementation(name), std::move(reads), output, run, scratch_bytes});

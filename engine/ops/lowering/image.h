@@ -13,11 +13,12 @@ View WithContiguousChannels(Planner& planner, const View& images);
 View AllocateImages(Planner& planner);
 
 // One sample of [batch, channels, height, width].
+kernels::OutputImage AnyImageAt(const Frame& frame, const View& images, int64_t sample);
 kernels::Image<float> ImageAt(const Frame& frame, const View& images, int64_t sample);
 
 // Writes the channels of each pixel of one output row.
 using ImageRowKernel =
-    std::function<void(const Frame&, int64_t sample, int64_t row, kernels::Rows<float> pixels)>;
+    std::function<void(const Frame&, int64_t sample, int64_t row, kernels::OutputRows pixels)>;
 
 // Allocates the node's result, and shares its rows out among the threads.
 View MapImageRows(Planner& planner, std::vector<View> reads, std::string_view name,

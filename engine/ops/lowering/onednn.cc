@@ -2,13 +2,29 @@
 
 #include "engine/ops/lowering/rowwise.h"
 #include "engine/ops/ops.h"
+#include "kernels/rows/elementwise.h"
 
 namespace nightbench::engine {
 
 namespace onednn = kernels::onednn;
 
+namespace {
+
+// Without bf16 instructions, oneDNN gets float32 that is rounded.
+bool Emulates(const Planner& planner) {
+  return planner.options().precision == Precision::kBf16 && !onednn::HasNativeBf16();
+}
+
+View RoundedToBf16(Planner& planner, const View& input) {
+  return MapElements(planner, input, DType::kFloat32, "round_to_bf16", [](auto... rows) {
+    kernels::ApplyAffine({.rounding = Precision::kBf16}, rows...);
+  });
+}
+
+}  // namespace
+
 onednn::Operand OperandOf(const View& view) {
-  return {view.shape(), view.layout.strides, view.dtype == DType::kBf16};
+  return {view.shape(), view.layout.strides, ElementOf(view.dtype)};
 }
 
 void EmitOneDnn(Planner& planner, const onednn::Primitive& primitive, std::vector<View> inputs,
@@ -28,25 +44,9 @@ void EmitOneDnn(Planner& planner, const onednn::Primitive& primitive, std::vecto
                 .starts_threads = true});
 }
 
-std::optional<View> TryOneDnn(Planner& planner, const std::vector<View>& inputs,
-                              const Layout& output, const PrimitiveFor& make) {
-  const auto suits = [](const View& view) {
-    return view.dtype == DType::kFloat32 && view.layout.rank() > 0 &&
-           view.layout.IsDense(view.layout.order());
-  };
-  if (planner.options().onednn != OneDnnUse::kEverywhere || !std::ranges::all_of(inputs, suits)) {
-    return std::nullopt;
-  }
-  const std::optional<onednn::Primitive> primitive = make({output.shape, output.strides});
-  if (!primitive) return std::nullopt;
-  View view = planner.Allocate(DType::kFloat32, output);
-  EmitOneDnn(planner, *primitive, inputs, view);
-  return view;
-}
-
 View InProductPrecision(Planner& planner, const View& dense) {
-  if (planner.options().bf16 == Bf16::kOff) return dense;
-  if (planner.options().bf16 == Bf16::kEmulated) {
+  if (planner.options().precision == Precision::kFp32) return dense;
+  if (Emulates(planner)) {
     const View rounded = RoundedToBf16(planner, dense);
     return rounded.With({dense.shape(), dense.layout.strides});
   }
@@ -70,7 +70,7 @@ void EmitWeighted(Planner& planner, const onednn::WeightedPrimitive& primitive, 
     View weights = planner.Input(kWeights);
     weights = planner.Dense(weights, weights.layout.order());
     // Packing converts to bf16 by itself, where the primitive takes it.
-    if (planner.options().bf16 == Bf16::kEmulated) weights = RoundedToBf16(planner, weights);
+    if (Emulates(planner)) weights = RoundedToBf16(planner, weights);
     View result = planner.AllocatePacked(weights.shape(), primitive.packed_bytes);
     EmitOneDnn(planner, primitive.pack, {weights}, result);
     return result;

@@ -12,14 +12,6 @@ kernels::onednn::Operand OperandOf(const View& view);
 void EmitOneDnn(Planner& planner, const kernels::onednn::Primitive& primitive,
                 std::vector<View> inputs, const View& output);
 
-using PrimitiveFor = std::function<std::optional<kernels::onednn::Primitive>(
-    const kernels::onednn::Operand& output)>;
-
-// Plans an operator that is not a product on oneDNN, if the backend wants that, the inputs are
-// dense and oneDNN has fast code for them.
-std::optional<View> TryOneDnn(Planner& planner, const std::vector<View>& inputs,
-                              const Layout& output, const PrimitiveFor& make);
-
 // An operand of a product as the plan's precision wants it: as it is, rounded, or in bf16.
 View InProductPrecision(Planner& planner, const View& dense);
 

@@ -2,21 +2,15 @@
 
 #include "engine/ops/lowering/rowwise.h"
 #include "engine/ops/ops.h"
-#include "kernels/base/cpu.h"
+#include "kernels/gemm/gemm.h"
+#include "kernels/gemm/select.h"
 #include "kernels/image/patches.h"
-#include "kernels/prepared/method.h"
-#include "kernels/prepared/scale.h"
-#include "kernels/rows/elementwise.h"
 
 namespace nightbench::engine {
 namespace {
 
 using kernels::Activation;
-using kernels::kTileRows;
-using kernels::Method;
 using kernels::PackedLayout;
-using kernels::RoundUp;
-using kernels::Rows;
 
 class ProductStep {
  public:
@@ -30,136 +24,99 @@ class ProductStep {
         input_clamp_(planner.node().Get<Activation>(kInputActivation)),
         channels_(operands.source.shape()[1] / operands.groups),
         rows_(operands.output.shape()[0]),
-        layout_(PackedLayoutOf(
-            planner.node(), channels_ * (operands.window ? operands.window->taps() : 1),
-            operands.output.shape()[1] / operands.groups, planner.options().bf16 != Bf16::kOff)),
-        live_depth_(LiveDepth()),
-        grid_({rows_, kTileRows},
-              {operands.groups * layout_.padded_columns(), layout_.panel_columns()},
-              planner.options().threads),
-        method_(MethodOf({0, planner.options().threads})),
-        transforms_((scale_ || input_clamp_.clamps() || layout_.bf16()) && !method_transforms()),
-        staged_stride_(RoundUp(layout_.depth() + kernels::VectorLanes(), 16)),
-        chunk_rows_(ChunkRows()) {}
+        gemm_(PackedLayoutOf(planner.node(), planner.options().precision,
+                             channels_ * (operands.window ? operands.window->taps() : 1),
+                             operands.output.shape()[1] / operands.groups),
+              rows_),
+        grid_({rows_, 1}, {operands.groups * layout().padded_columns(), layout().panel_columns()},
+              planner.options().threads) {
+    // Converting the image costs less than converting its patches.
+    if (operands.window)
+      operands_.source = planner.StoredAs(operands.source, DTypeOf(layout().kernel().operands));
+  }
 
   Step AsStep() const {
-    const std::string product = method_.Name();
-    return {HighwayImplementation(operands_.window ? "patches+" + product : product),
+    return {ImplementationOf(layout().kernel(), operands_.window ? "patches+" : ""),
             {operands_.source, weights_, bias_, scale_, shift_, operands_.residual},
             operands_.output,
             *this,
-            staged_bytes() + method_.ScratchBytes()};
+            gemm_.scratch_bytes()};
   }
 
   void operator()(const Frame& frame, Part part) const {
     const Range rows = grid_.RowsOf(part);
     const Range all_columns = grid_.ColumnsOf(part);
-    const int64_t padded = layout_.padded_columns();
-    const int64_t chunks = kernels::CeilDiv(rows.size(), chunk_rows_);
-    for (int64_t index = 0; index < chunks; ++index) {
-      const Range chunk = Part{index, chunks}.Of(rows.size(), method_.tile_rows());
+    const int64_t padded = layout().padded_columns();
+    // A gate is one sample's own. Groups take turns on a few rows, which then stay in the cache.
+    const bool is_gated = scale_ && scale_.layout.elements() > channels_;
+    const int64_t chunk = is_gated               ? sample_rows()
+                          : operands_.groups > 1 ? gemm_.block_rows()
+                                                 : rows_;
+    for (int64_t row = rows.begin; row < rows.end;) {
+      const Range some{row, std::min(rows.end, (row / chunk + 1) * chunk)};
       for (int64_t group = all_columns.begin / padded; group * padded < all_columns.end; ++group) {
         const Range columns{std::max<int64_t>(0, all_columns.begin - group * padded),
-                            std::min(layout_.columns(), all_columns.end - group * padded)};
-        Multiply(frame, {rows.begin + chunk.begin, rows.begin + chunk.end}, group, columns,
-                 index > 0 && weights_fit());
+                            std::min(layout().columns(), all_columns.end - group * padded)};
+        Multiply(frame, some, group, columns);
       }
+      row = some.end;
     }
   }
 
  private:
-  // A method that copies the source anyway can transform it, if all rows get the same scale.
-  bool method_transforms() const {
-    return method_.prepares && (!scale_ || scale_.layout.elements() == channels_);
-  }
+  const PackedLayout& layout() const { return gemm_.layout(); }
+  int64_t sample_rows() const { return rows_ / operands_.samples; }
 
   kernels::Affine AffineOf(const Frame& frame, int64_t sample) const {
     return {.scale = scale_ ? frame.Data(scale_) + sample * channels_ % scale_.layout.elements()
                             : nullptr,
             .shift = frame.Data(shift_),
             .low = input_clamp_.low,
-            .high = input_clamp_.high,
-            .round_to_bf16 = layout_.bf16()};
+            .high = input_clamp_.high};
   }
-
-  // Whether rows of the source pass through scratch memory on their way to the product.
-  bool stages() const { return operands_.window || transforms_; }
 
   // On an image that is smaller than the kernel, the first and last taps meet only padding.
   Range LiveDepth() const {
-    if (!operands_.window) return {0, layout_.depth()};
+    if (!operands_.window) return {};
     const Range y = operands_.window->y.LiveTaps();
     const Range x = operands_.window->x.LiveTaps();
     const int64_t width = operands_.window->x.kernel;
-    if (y.empty() || x.empty()) return {0, layout_.depth()};
+    if (y.empty() || x.empty()) return {};
     return {(y.begin * width + x.begin) * channels_, ((y.end - 1) * width + x.end) * channels_};
   }
 
-  bool weights_fit() const { return layout_.bytes() <= kernels::CacheBytes() / 2; }
-
-  int64_t staged_bytes() const {
-    return stages() ? chunk_rows_ * staged_stride_ * int64_t{sizeof(float)} : 0;
-  }
-
-  // Staged rows stay in the first-level cache if the weights are read in place and fit in the
-  // second. Otherwise each chunk streams or prepares all the weights again, so it has to be long.
-  int64_t ChunkRows() const {
-    const int64_t tile = method_.tile_rows();
-    if (!stages()) return RoundUp(rows_, tile);
-    int64_t rows = (weights_fit() ? 4 << 10 : 3 << 20) / staged_stride_;
-    if (weights_fit() && method_.prepares) rows = method_.strassen ? 400 : 60;
-    return RoundUp(std::min(rows_, std::max(rows, 2 * tile)), tile);
-  }
-
-  // For the size of one thread's product.
-  Method MethodOf(Part part) const {
-    return Method::For(layout_, grid_.RowsOf(part).size(),
-                       std::min(layout_.columns(), grid_.ColumnsOf(part).size()));
-  }
-
-  void Multiply(const Frame& frame, Range rows, int64_t group, Range columns,
-                bool weights_are_cached) const {
-    const int64_t first = group * layout_.columns();
-    const View& residual = operands_.residual;
-    const kernels::Product product{
-        .a = Stage(frame, rows, group),
-        .b = frame.Data<std::byte>(weights_) + group * layout_.bytes(),
-        .c = frame.Rows(operands_.output).From(rows.begin, first + columns.begin),
+  void Multiply(const Frame& frame, Range rows, int64_t group, Range columns) const {
+    const int64_t first = group * layout().columns();
+    const kernels::InputRows source = frame.AnyRows(operands_.source).From(0, group * channels_);
+    kernels::Product product{
+        .a = {},
+        .b = frame.Data<std::byte>(weights_) + group * layout().bytes(),
+        .c = frame.AnyRows(operands_.output).From(rows.begin, first + columns.begin),
         .rows = rows.size(),
         .columns = columns,
-        .depth = live_depth_.end,
-        .first_depth = live_depth_.begin,
-        .bias = bias_ ? frame.Data(bias_) + first : nullptr,
-        .addend = frame.Rows(residual).From(rows.begin, first),
-        .addend_columns = residual ? residual.shape()[1] - first : 0,
-        .activation = activation_,
-        .a_affine = method_transforms() ? AffineOf(frame, 0) : kernels::Affine{},
-        .b_is_cached = weights_are_cached};
-    method_.Multiply(layout_, product, frame.scratch + staged_bytes());
+        .epilogue =
+            EpilogueAt(frame, bias_, operands_.residual, activation_).From(rows.begin, first),
+        .live_depth = LiveDepth()};
+    if (!operands_.window) {
+      product.a = source.From(rows.begin);
+      return gemm_.Multiply(product, frame.scratch, AffineOf(frame, rows.begin / sample_rows()));
+    }
+    gemm_.Multiply(product, frame.scratch, [&](Range block, kernels::OutputRows to) {
+      GatherPatches(source, {rows.begin + block.begin, rows.begin + block.end}, to);
+    });
   }
 
-  Rows<const float> Stage(const Frame& frame, Range rows, int64_t group) const {
-    const Rows<const float> source = frame.Rows(operands_.source).From(0, group * channels_);
-    if (!stages()) return source.From(rows.begin);
-    const Rows<float> staged{reinterpret_cast<float*>(frame.scratch), staged_stride_};
-    const int64_t sample_rows = rows_ / operands_.samples;
+  void GatherPatches(kernels::InputRows source, Range rows, kernels::OutputRows to) const {
+    const auto& [y, x] = *operands_.window;
     for (int64_t row = rows.begin; row < rows.end;) {
-      const int64_t sample = row / sample_rows;
-      const int64_t count = std::min(rows.end, (sample + 1) * sample_rows) - row;
-      const Rows<float> to = staged.From(row - rows.begin);
-      if (const auto& window = operands_.window) {
-        const kernels::Image<const float> image{source[sample * window->y.in * window->x.in],
-                                                window->x.in * source.stride, source.stride};
-        const int64_t pixel = row - sample * sample_rows;
-        kernels::GatherPatches(*window, image, channels_, {pixel, pixel + count}, to);
-      }
-      if (transforms_) {
-        kernels::ApplyAffine(AffineOf(frame, sample), operands_.window ? to : source.From(row), to,
-                             count, layout_.depth());
-      }
+      const int64_t sample = row / sample_rows();
+      const int64_t count = std::min(rows.end, (sample + 1) * sample_rows()) - row;
+      const int64_t pixel = row - sample * sample_rows();
+      kernels::GatherPatches(*operands_.window,
+                             {source[sample * y.in * x.in], x.in * source.stride, source.stride},
+                             channels_, {pixel, pixel + count}, to.From(row - rows.begin));
       row += count;
     }
-    return staged;
   }
 
   ProductOperands operands_;
@@ -171,25 +128,38 @@ class ProductStep {
   Activation input_clamp_;
   int64_t channels_;
   int64_t rows_;
-  PackedLayout layout_;
-  Range live_depth_;
+  kernels::Gemm gemm_;
   Grid grid_;
-  Method method_;
-  bool transforms_;
-  int64_t staged_stride_;
-  int64_t chunk_rows_;
 };
 
 }  // namespace
 
-PackedLayout PackedLayoutOf(const Node& node, int64_t depth, int64_t columns, bool bf16) {
-  return {depth, columns, bf16, node.attributes.contains(kScaledWeights)};
+PackedLayout PackedLayoutOf(const Node& node, Precision precision, int64_t depth, int64_t columns) {
+  // Weights that were computed while planning serve every number of rows.
+  constexpr int64_t kTypicalRows = 64;
+  const auto name = node.Get<std::string>(kMicrokernel);
+  return {name.empty()
+              ? *kernels::SelectMicrokernel(precision, {kTypicalRows, columns, depth}).microkernel
+              : kernels::MicrokernelNamed(name),
+          depth, columns};
 }
 
-Packing ProductPacking(const Node& node, const Layout& weights, int64_t groups, bool bf16) {
+kernels::Epilogue EpilogueAt(const Frame& frame, const View& bias, const View& residual,
+                             const Activation& activation) {
+  return {frame.Data(bias), frame.AnyRows(residual), residual ? residual.shape()[1] : 0,
+          activation};
+}
+
+std::string ImplementationOf(const kernels::Microkernel& kernel, std::string_view before,
+                             std::string_view after) {
+  return HighwayImplementation(std::string(before).append(kernel.name).append(after));
+}
+
+Packing ProductPacking(const Node& node, const Layout& weights, int64_t groups,
+                       Precision precision) {
   const int64_t all_columns = weights.shape.back();
   const PackedLayout layout =
-      PackedLayoutOf(node, weights.elements() / all_columns, all_columns / groups, bf16);
+      PackedLayoutOf(node, precision, weights.elements() / all_columns, all_columns / groups);
   const auto pack = [=](const float* data, std::byte* packed) {
     const int64_t column_stride = weights.strides.back();
     const std::optional<Layout> matrix = weights.Reshaped({layout.depth(), all_columns});
@@ -216,11 +186,7 @@ Packing ProductPacking(const Node& node, const Layout& weights, int64_t groups, 
                           packed + group * layout.bytes());
     }
   };
-  return {groups * layout.bytes(), [=](const float* data, std::byte* packed) {
-            pack(data, packed);
-            for (int64_t group = 0; group < groups; ++group)
-              kernels::ScaleMatrix(layout, packed + group * layout.bytes());
-          }};
+  return {groups * layout.bytes(), pack};
 }
 
 void EmitProduct(Planner& planner, const ProductOperands& operands) {

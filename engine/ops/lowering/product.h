@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/plan/planner.h"
+#include "kernels/gemm/epilogue.h"
 #include "kernels/gemm/pack.h"
 #include "kernels/image/window.h"
 
@@ -9,10 +10,20 @@ namespace nightbench::engine {
 
 // Packs weights that are, for each group, a matrix of `depth` by `columns`. Their layout has the
 // axes of the depth first and the columns of all groups last.
-Packing ProductPacking(const Node& node, const Layout& weights, int64_t groups, bool bf16);
+Packing ProductPacking(const Node& node, const Layout& weights, int64_t groups,
+                       Precision precision);
 
 // For one of the node's matrices.
-kernels::PackedLayout PackedLayoutOf(const Node& node, int64_t depth, int64_t columns, bool bf16);
+kernels::PackedLayout PackedLayoutOf(const Node& node, Precision precision, int64_t depth,
+                                     int64_t columns);
+
+// The residual is a matrix. It and the bias may be absent.
+kernels::Epilogue EpilogueAt(const Frame& frame, const View& bias, const View& residual,
+                             const kernels::Activation& activation);
+
+// Such as "highway:AVX2:patches+gemm".
+std::string ImplementationOf(const kernels::Microkernel& kernel, std::string_view before = "",
+                             std::string_view after = "");
 
 // Views are matrices with contiguous rows. The weights, bias, input scale and activations come
 // from the node.

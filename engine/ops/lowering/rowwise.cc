@@ -4,7 +4,6 @@
 
 #include "engine/plan/loop_nest.h"
 #include "kernels/base/cpu.h"
-#include "kernels/rows/elementwise.h"
 
 namespace nightbench::engine {
 
@@ -12,9 +11,10 @@ std::string HighwayImplementation(std::string_view kernel) {
   return fmt::format("highway:{}:{}", kernels::TargetName(), kernel);
 }
 
-View MapElements(Planner& planner, const View& input, std::string_view name, RowKernel kernel) {
+View MapElements(Planner& planner, const View& input, DType result, std::string_view name,
+                 ElementKernel kernel) {
   const Order order = input.layout.order();
-  View output = planner.Allocate(DType::kFloat32, Layout::Dense(input.shape(), order));
+  View output = planner.Allocate(result, Layout::Dense(input.shape(), order));
   const View source =
       LoopNest({output, input}).HasContiguousRows(1) ? input : planner.Dense(input, order);
   planner.Emit({HighwayImplementation(name),
@@ -23,7 +23,7 @@ View MapElements(Planner& planner, const View& input, std::string_view name, Row
                 [nest = LoopNest({output, source}), kernel = std::move(kernel)](const Frame& frame,
                                                                                 Part part) {
                   nest.Run(frame, part, [&](const LoopNest::Tile& tile) {
-                    kernel(frame, tile.Rows(1), tile.Rows(0), tile.rows, tile.columns);
+                    kernel(tile.AnyRows(1), tile.AnyRows(0), tile.rows, tile.columns);
                   });
                 }});
   return output;
@@ -32,22 +32,16 @@ View MapElements(Planner& planner, const View& input, std::string_view name, Row
 View MapRows(Planner& planner, const View& input, const Order& order, std::vector<View> others,
              std::string_view name, RowKernel kernel) {
   const View in = planner.Matrix(input, order);
-  View output = planner.Allocate(DType::kFloat32, Layout::Dense(input.shape(), order));
+  View output = planner.AllocateResult(order, 1);
   const View out = planner.Matrix(output, order);
   others.push_back(in);
   planner.Emit({HighwayImplementation(name), std::move(others), output,
                 [in, out, kernel = std::move(kernel)](const Frame& frame, Part part) {
                   const Range rows = part.Of(in.shape()[0]);
-                  kernel(frame, frame.Rows(in).From(rows.begin), frame.Rows(out).From(rows.begin),
-                         rows.size(), in.shape()[1]);
+                  kernel(frame, frame.Rows(in).From(rows.begin),
+                         frame.AnyRows(out).From(rows.begin), rows.size(), in.shape()[1]);
                 }});
   return output;
-}
-
-View RoundedToBf16(Planner& planner, const View& input) {
-  return MapElements(planner, input, "round_to_bf16", [](const Frame&, auto... rows) {
-    kernels::ApplyAffine({.round_to_bf16 = true}, rows...);
-  });
 }
 
 }  // namespace nightbench::engine

@@ -5,19 +5,22 @@
 #include "engine/ops/lowering/rowwise.h"
 #include "engine/ops/ops.h"
 #include "kernels/base/cpu.h"
-#include "kernels/prepared/method.h"
-#include "kernels/prepared/scale.h"
-#include "kernels/rows/elementwise.h"
+#include "kernels/gemm/gemm.h"
+#include "kernels/rows/copy.h"
 #include "kernels/winograd/winograd.h"
 
 namespace nightbench::engine {
 namespace {
 
+using kernels::Bytes;
 using kernels::CeilDiv;
+using kernels::kLineBytes;
 using kernels::PackedLayout;
 using kernels::RoundUp;
 using kernels::Rows;
 using kernels::WinogradPoints;
+
+constexpr int64_t kFloatBytes = sizeof(float);
 
 // Takes a block of tiles through the forward transform, the products and the backward transform.
 // Each point has a slot of scratch memory, and its product overwrites the slot of the point before.
@@ -30,27 +33,29 @@ class WinogradStep {
         weights_(planner.PackedInput(kWeights)),
         bias_(planner.DenseInput(kBias)),
         activation_(planner.node().Get<kernels::Activation>(kActivation)),
-        rounds_(planner.options().bf16 != Bf16::kOff),
         channels_(operands.source.shape()[1]),
         filters_(operands.output.shape()[1]),
-        layout_(PackedLayoutOf(planner.node(), channels_ / operands.groups,
-                               filters_ / operands.groups, false)),
+        layout_(PackedLayoutOf(planner.node(), planner.options().precision,
+                               channels_ / operands.groups, filters_ / operands.groups)),
         tiles_across_(CeilDiv(window_.x.out, side)),
         sample_tiles_(CeilDiv(window_.y.out, side) * tiles_across_),
         grid_({operands.samples * sample_tiles_, 1},
               {filters_, operands.groups > 1 ? layout_.columns() : layout_.panel_columns()},
               planner.options().threads),
-        method_(kernels::Method::For(layout_, 0, 0)),
         block_tiles_(BlockTiles()),
+        gemm_(layout_, block_tiles_),
         // The extra line keeps the points of one tile out of each other's cache sets.
-        slot_size_(RoundUp(block_tiles_ * Pitch(std::max(channels_, filters_)), 32) + 16) {}
+        slot_bytes_(RoundUp(block_tiles_ * tile_bytes(), 2 * kLineBytes) + kLineBytes) {
+    if (planner.options().precision == Precision::kBf16)
+      operands_.source = planner.StoredAs(operands.source, DType::kBf16);
+  }
 
   Step AsStep() const {
-    return {HighwayImplementation(method_.Name(fmt::format("winograd{}", side_))),
+    return {ImplementationOf(layout_.kernel(), fmt::format("winograd{}+", side_)),
             {operands_.source, weights_, bias_, operands_.residual},
             operands_.output,
             *this,
-            slots_bytes() + method_.ScratchBytes()};
+            slots_bytes() + gemm_.scratch_bytes()};
   }
 
   void operator()(const Frame& frame, Part part) const {
@@ -58,81 +63,125 @@ class WinogradStep {
     const Range filters = grid_.ColumnsOf(part);
     const int64_t blocks = filters.empty() ? 0 : CeilDiv(tiles.size(), block_tiles_);
     for (int64_t index = 0; index < blocks; ++index) {
-      const Range block = Part{index, blocks}.Of(tiles.size(), method_.tile_rows());
-      Convolve(frame, {tiles.begin + block.begin, tiles.begin + block.end}, filters);
+      const Range block = Part{index, blocks}.Of(tiles.size());
+      Convolve(frame, {tiles.begin + block.begin, tiles.begin + block.end}, filters, index > 0);
     }
   }
 
  private:
-  static int64_t Pitch(int64_t count) { return RoundUp(count, 16); }
+  // Rows that are a multiple of 1 KB long would fall into the same cache sets.
+  static int64_t Pitch(int64_t count) { return RoundUp(count, 16) + (count % 256 == 0 ? 32 : 0); }
 
+  int64_t SumPitch(int64_t filters) const {
+    return Pitch(filters + RoundUp(layout_.columns(), layout_.kernel().lanes) - layout_.columns());
+  }
+
+  int64_t tile_bytes() const {
+    return std::max(Pitch(channels_) * BytesOf(layout_.kernel().operands),
+                    SumPitch(filters_) * kFloatBytes);
+  }
+  int64_t weight_bytes() const {
+    return WinogradPoints(side_) * operands_.groups * layout_.bytes();
+  }
+
+  // The slots, and then zeros that stand for padding.
   int64_t slots_bytes() const {
-    return ((WinogradPoints(side_) + 1) * slot_size_ + Pitch(channels_)) * int64_t{sizeof(float)};
+    return (WinogradPoints(side_) + 1) * slot_bytes_ + Pitch(channels_) * kFloatBytes;
   }
 
   // The slots stay in the second-level cache, unless that would leave too few tiles to hide the
   // fetching of the weights, which every block reads anew.
   int64_t BlockTiles() const {
-    const int64_t points = WinogradPoints(side_);
-    const int64_t fitting =
-        kernels::CacheBytes() / 2 / (points * std::max(channels_, filters_) * 4);
-    const int64_t weight_bytes = points * operands_.groups * layout_.bytes();
-    const int64_t least = weight_bytes <= 2 * kernels::CacheBytes() ? 18 : 65;
-    return RoundUp(std::min(operands_.samples * sample_tiles_, std::max(fitting, least)),
-                   method_.tile_rows());
+    const int64_t fitting = kernels::CacheBytes() / 2 / (WinogradPoints(side_) * tile_bytes());
+    const int64_t least = weight_bytes() <= 2 * kernels::CacheBytes() ? 24 : 100;
+    return std::min(operands_.samples * sample_tiles_, std::max(fitting, least));
   }
 
-  void Convolve(const Frame& frame, Range tiles, Range filters) const {
+  static Bytes Share(Bytes bytes, int64_t index, int64_t count) {
+    const Range share = Part{index, count}.Of(std::ssize(bytes));
+    return bytes.subspan(share.begin, share.size());
+  }
+
+  // About as many pixels as some tiles cover, from `skipped` rows below the first one's.
+  Bytes RowsUnder(const Frame& frame, const View& pixels, int64_t height, Range tiles,
+                  int64_t skipped) const {
+    const int64_t all = pixels.shape()[0];
+    const int64_t width = all / (operands_.samples * height);
+    const auto pixel_at = [&](int64_t tile) {
+      const int64_t row = tile / sample_tiles_ * height +
+                          CeilDiv(tile % sample_tiles_, tiles_across_) * side_ + skipped;
+      return std::min(all, row * width);
+    };
+    const kernels::InputRows rows = frame.AnyRows(pixels);
+    if (rows.stride > 2 * pixels.shape()[1]) return {};
+    return {rows[pixel_at(tiles.begin)].address,
+            rows[std::max(pixel_at(tiles.begin), pixel_at(tiles.end))].address};
+  }
+
+  void Convolve(const Frame& frame, Range tiles, Range filters, bool has_run) const {
     const int64_t points = WinogradPoints(side_);
-    const Rows<float> slots{reinterpret_cast<float*>(frame.scratch), slot_size_};
     const Range groups{filters.begin / layout_.columns(), CeilDiv(filters.end, layout_.columns())};
     const int64_t channels = groups.size() * layout_.depth();
-    float* zeros = slots[points + 1];
-    std::fill_n(zeros, Pitch(channels), 0.0F);
-    const auto image = [&](const View& pixels, int64_t height, int64_t width, int64_t tile,
-                           int64_t channel) {
-      const Rows<float> rows =
-          frame.Rows(pixels).From(tile / sample_tiles_ * height * width, channel);
-      return kernels::Image<float>{rows.data, width * rows.stride, rows.stride};
-    };
+    const kernels::Element operands = layout_.kernel().operands;
+    // A row for each point.
+    const kernels::OutputRows inputs{{frame.scratch + slot_bytes_, operands},
+                                     slot_bytes_ / BytesOf(operands)};
+    const Rows<float> sums{reinterpret_cast<float*>(frame.scratch), slot_bytes_ / kFloatBytes};
+    std::byte* zeros = frame.scratch + (points + 1) * slot_bytes_;
+    std::fill_n(zeros, Pitch(channels_) * kFloatBytes, std::byte{0});
+    const int64_t input_pitch = std::min(Pitch(channels), Pitch(channels_));
+    const int64_t sum_pitch = std::min(SumPitch(filters.size()), SumPitch(filters_));
     const auto place = [&](int64_t tile) {
       return kernels::WinogradTile{side_, tile % sample_tiles_ / tiles_across_ * side_,
                                    tile % tiles_across_ * side_};
     };
 
+    const auto& [y, x] = window_;
+    const kernels::InputRows source =
+        frame.AnyRows(operands_.source).From(0, groups.begin * layout_.depth());
     for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
-      kernels::WinogradForward(window_, place(tile),
-                               {image(operands_.source, window_.y.in, window_.x.in, tile,
-                                      groups.begin * layout_.depth()),
-                                channels, zeros, rounds_},
-                               slots.From(1, (tile - tiles.begin) * Pitch(channels)));
+      const kernels::InputImage image{source[tile / sample_tiles_ * y.in * x.in],
+                                      x.in * source.stride, source.stride};
+      kernels::WinogradForward(window_, place(tile), {image, channels, zeros},
+                               inputs.From(0, (tile - tiles.begin) * input_pitch));
+    }
+    // The products leave memory idle, so they fetch what the transforms will read and write next.
+    std::array<Bytes, 2> upcoming;
+    if (slots_bytes() <= kernels::CacheBytes() * 3 / 4) {
+      upcoming = {
+          RowsUnder(frame, operands_.source, y.in, {tiles.end, tiles.end + tiles.size()}, 1),
+          RowsUnder(frame, operands_.output, y.out, tiles, 0)};
     }
     for (int64_t point = 0; point < points; ++point) {
       for (int64_t group = groups.begin; group < groups.end; ++group) {
         const int64_t first = group * layout_.columns();
-        const Range columns{std::max<int64_t>(0, filters.begin - first),
-                            std::min(layout_.columns(), filters.end - first)};
-        method_.Multiply(
-            layout_,
-            {.a = {slots[point + 1] + (group - groups.begin) * layout_.depth(), Pitch(channels)},
-             .b = frame.Data<std::byte>(weights_) +
-                  (point * operands_.groups + group) * layout_.bytes(),
-             .c = {slots[point] + first + columns.begin - filters.begin, Pitch(filters.size())},
+        // Whole vectors cost less than a ragged end. The next group overwrites the excess.
+        const Range columns{
+            std::max<int64_t>(0, filters.begin - first),
+            RoundUp(std::min(layout_.columns(), filters.end - first), layout_.kernel().lanes)};
+        const std::byte* b =
+            frame.Data<std::byte>(weights_) + (point * operands_.groups + group) * layout_.bytes();
+        gemm_.Multiply(
+            {.a = {inputs[point] + (group - groups.begin) * layout_.depth(), input_pitch},
+             .b = b,
+             .c = Rows<float>{sums[point] + first + columns.begin - filters.begin, sum_pitch},
              .rows = tiles.size(),
              .columns = columns,
-             .depth = layout_.depth()},
+             .b_is_cached = has_run && weight_bytes() <= kernels::CacheBytes() / 2,
+             .next_b = b + layout_.bytes(),
+             .upcoming = group == groups.begin
+                             ? Share(upcoming[2 * point / points], point % (points / 2), points / 2)
+                             : Bytes()},
             frame.scratch + slots_bytes());
       }
     }
+    const kernels::Epilogue epilogue = EpilogueAt(frame, bias_, operands_.residual, activation_);
     for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
-      const auto output = [&](const View& pixels) {
-        return image(pixels, window_.y.out, window_.x.out, tile, filters.begin);
-      };
+      const int64_t corner = tile / sample_tiles_ * y.out * x.out;
       kernels::WinogradBackward(window_, place(tile),
-                                slots.From(0, (tile - tiles.begin) * Pitch(filters.size())),
-                                {output(operands_.output), filters.size(),
-                                 bias_ ? frame.Data(bias_) + filters.begin : nullptr,
-                                 output(operands_.residual), activation_});
+                                sums.From(0, (tile - tiles.begin) * sum_pitch),
+                                {frame.AnyRows(operands_.output).From(corner, filters.begin),
+                                 filters.size(), epilogue.From(corner, filters.begin)});
     }
   }
 
@@ -142,46 +191,54 @@ class WinogradStep {
   View weights_;
   View bias_;
   kernels::Activation activation_;
-  bool rounds_;
   int64_t channels_;
   int64_t filters_;
   PackedLayout layout_;
   int64_t tiles_across_;
   int64_t sample_tiles_;
   Grid grid_;
-  kernels::Method method_;  // Blocks are too short for Strassen.
   int64_t block_tiles_;
-  int64_t slot_size_;
+  kernels::Gemm gemm_;
+  int64_t slot_bytes_;
 };
 
 }  // namespace
 
-// The transform treats all weights alike, so it runs on taps that are packed already.
+// Each point gets a matrix of channels by filters. They are made a panel at a time, in the cache.
 Packing WinogradPacking(const Node& node, const Layout& weights, int64_t side, int64_t groups,
-                        bool bf16) {
+                        Precision precision) {
   const PackedLayout layout =
-      PackedLayoutOf(node, weights.shape[1], weights.shape[0] / groups, false);
-  const int64_t count = layout.panels_bytes() / int64_t{sizeof(float)};
-  const int64_t pitch = layout.bytes() / int64_t{sizeof(float)};
+      PackedLayoutOf(node, precision, weights.shape[1], weights.shape[0] / groups);
+  const int64_t points = WinogradPoints(side);
   const auto pack = [=](const float* data, std::byte* packed) {
     const Ints& strides = weights.strides;
-    const Tensor buffer = Tensor::Allocate(DType::kFloat32, {9, count});
-    const Rows<float> taps{buffer.data<float>(), count};
+    const int64_t width = layout.panel_columns();
+    const int64_t count = layout.depth() * width;
+    const Tensor buffer = Tensor::Allocate(DType::kFloat32, {9 + points, count + 16});
+    const Rows<float> taps{buffer.data<float>(), count + 16};
     for (int64_t group = 0; group < groups; ++group) {
-      for (int64_t tap = 0; tap < 9; ++tap) {
-        const float* first = data + group * layout.columns() * strides[0] + tap / 3 * strides[2] +
-                             tap % 3 * strides[3];
-        kernels::PackMatrix(layout, {first, strides[1], strides[0]},
-                            reinterpret_cast<std::byte*>(taps[tap]));
+      const auto matrix = [&](int64_t point) {
+        return packed + (point * groups + group) * layout.bytes();
+      };
+      for (int64_t column = 0; column < layout.columns(); column += width) {
+        const int64_t columns = std::min(width, layout.columns() - column);
+        if (columns < width) std::fill_n(taps.data, 9 * taps.stride, 0.0F);
+        for (int64_t tap = 0; tap < 9; ++tap) {
+          const float* first = data + (group * layout.columns() + column) * strides[0] +
+                               tap / 3 * strides[2] + tap % 3 * strides[3];
+          kernels::Copy<float>({first, strides[1], strides[0]}, {taps[tap], width}, layout.depth(),
+                               columns);
+        }
+        kernels::ApplyAffine({.rounding = precision}, taps, taps, 9, count);
+        kernels::WinogradWeights(side, taps, taps.From(9), count);
+        for (int64_t point = 0; point < points; ++point)
+          kernels::PackPanel(layout, column, {taps[9 + point], width, 1}, matrix(point));
       }
-      if (bf16) kernels::ApplyAffine({.round_to_bf16 = true}, taps, taps, 9, count);
-      kernels::WinogradWeights(
-          side, taps, {reinterpret_cast<float*>(packed) + group * pitch, groups * pitch}, count);
+      for (int64_t point = 0; point < points; ++point)
+        kernels::FinishPacking(layout, matrix(point));
     }
-    for (int64_t matrix = 0; matrix < WinogradPoints(side) * groups; ++matrix)
-      kernels::ScaleMatrix(layout, packed + matrix * layout.bytes());
   };
-  return {WinogradPoints(side) * groups * layout.bytes(), pack};
+  return {points * groups * layout.bytes(), pack};
 }
 
 void EmitWinograd(Planner& planner, int64_t side, const ProductOperands& operands) {

@@ -40,6 +40,8 @@ Progress::~Progress() {
 
 std::function<void(const std::string&)> Progress::Steps() {
   return [this](const std::string& step) {
+    if (!bar_ && prints_lines_)
+      fmt::print(stderr, "[{}/{}] {}\n", done_ + 1, total_, Printable(step));
     if (!bar_) return;
     bar_->set_option(option::PostfixText{
         fmt::format("{}/{} {}", done_, total_, Printable(step)).substr(0, RoomForText())});

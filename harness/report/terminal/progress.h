@@ -18,12 +18,15 @@ class Progress {
 
   void SetTotal(size_t total) { total_ = total; }
   void Advance() { ++done_; }
+  // Where there is no bar, each step gets a line instead.
+  void AlsoWithoutTerminal() { prints_lines_ = true; }
   std::function<void(const std::string&)> Steps();  // Redraws the bar with the text given.
 
  private:
   std::unique_ptr<indicators::ProgressBar> bar_;
   size_t total_;
   size_t done_ = 0;
+  bool prints_lines_ = false;
 };
 
 }  // namespace nightbench

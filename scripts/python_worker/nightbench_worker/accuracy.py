@@ -13,10 +13,15 @@ from nightbench_worker.backends.runner import Runner
 from nightbench_worker.backends.torch_eager import Eager
 from nightbench_worker.models.model import Comparand, Inputs, Outputs, Size
 from nightbench_worker.protocol import Message, RequestError
-from nightbench_worker.verdicts import AMP_CAP, FP32_LIMIT, verdict, worst_error
+from nightbench_worker.verdicts import (
+    AMP_CAP,
+    FP32_LIMIT,
+    Errors,
+    amp_verdicts,
+    verdict,
+    worst_errors,
+)
 from nightbench_worker.workload import Workload
-
-_AMP_FACTOR = 3
 
 
 def check(workload: Workload, runner: Runner) -> Message:
@@ -64,7 +69,7 @@ def _against_fp64(workload: Workload, size: Size) -> list[Message]:
     outputs = model.unpack(workload.module(*inputs.values()))
     precise = {key: x.double() if x.is_floating_point() else x for key, x in inputs.items()}
     reference = model.reference(copy.deepcopy(workload.module).double(), precise, outputs)
-    error = _worst_error(outputs, reference)
+    error = _worst_errors(outputs, reference).by_sample
     return [verdict(name, error, FP32_LIMIT), *_buckets(name, reference, FP32_LIMIT)]
 
 
@@ -72,18 +77,17 @@ def _against_eager(workload: Workload, runner: Runner, inputs: Inputs) -> list[M
     model, name = workload.model, f"{workload.case.backend} against fp32 eager"
     outputs = model.unpack(runner.bind(inputs)())
     reference = model.reference(workload.module, inputs, outputs)
-    error = _worst_error(outputs, reference)
+    errors = _worst_errors(outputs, reference)
     if not workload.amp:
-        return [verdict(name, error, FP32_LIMIT), *_buckets(name, reference, FP32_LIMIT)]
+        return [verdict(name, errors.by_sample, FP32_LIMIT), *_buckets(name, reference, FP32_LIMIT)]
     buckets = _buckets(name, reference, AMP_CAP)
-    baseline = error
+    baseline = errors
     if not isinstance(runner, Eager):
         outputs = model.unpack(Eager(workload.module, amp=True).bind(inputs)())
         if buckets:
             reference = model.reference(workload.module, inputs, outputs)
-        baseline = _worst_error(outputs, reference)
-    limit = AMP_CAP if baseline is None else min(max(_AMP_FACTOR * baseline, FP32_LIMIT), AMP_CAP)
-    return [{**verdict(name, error, limit), "reference_error": baseline}, *buckets]
+        baseline = _worst_errors(outputs, reference)
+    return [*amp_verdicts(name, errors, baseline), *buckets]
 
 
 def _buckets(name: str, reference: Comparand, limit: float) -> list[Message]:
@@ -93,8 +97,8 @@ def _buckets(name: str, reference: Comparand, limit: float) -> list[Message]:
     return [verdict(f"buckets of {name}", finite, limit)]
 
 
-def _worst_error(outputs: Outputs, reference: Comparand) -> float | None:
+def _worst_errors(outputs: Outputs, reference: Comparand) -> Errors:
     def array(x: torch.Tensor) -> NDArray[Any]:
         return np.asarray(x.float() if x.dtype == torch.bfloat16 else x)
 
-    return worst_error((array(outputs[name]), array(x)) for name, x in reference.outputs.items())
+    return worst_errors((array(outputs[name]), array(x)) for name, x in reference.outputs.items())

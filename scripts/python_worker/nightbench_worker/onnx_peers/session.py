@@ -132,10 +132,10 @@ class Session:
         checks = []
         for inputs in runs:
             outputs, wanted = self._runtime.bind(inputs)(), reference.bind(inputs)()
-            error = verdicts.worst_error((outputs[name], x) for name, x in wanted.items())
+            errors = verdicts.worst_errors((outputs[name], x) for name, x in wanted.items())
             size = {f"{n}_{i}": s for n, x in inputs.items() for i, s in enumerate(x.shape)}
             name = f"{case.backend} against unoptimised ONNX Runtime"
-            checks.append({"size": size, **verdicts.verdict(name, error, limit)})
+            checks.append({"size": size, **verdicts.verdict(name, errors.by_sample, limit)})
         return {
             "passed": all(entry["passed"] for entry in checks),
             "compiles": 1,
