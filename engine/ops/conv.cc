@@ -1,6 +1,7 @@
 #include "engine/ops/conv.h"
 
 #include "engine/ops/lowering/depthwise.h"
+#include "engine/ops/lowering/direct.h"
 #include "engine/ops/lowering/image.h"
 #include "engine/ops/lowering/onednn.h"
 #include "engine/ops/lowering/product.h"
@@ -102,6 +103,8 @@ View PlanConv(Planner& planner) {
       .groups = GroupsOf(node)};
   if (const auto side = node.Get<int64_t>(kWinogradSide); side > 0) {
     EmitWinograd(planner, side, operands);
+  } else if (node.Get<int64_t>(kIsDirect) != 0) {
+    EmitDirect(planner, operands);
   } else {
     EmitProduct(planner, operands);
   }

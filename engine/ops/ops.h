@@ -97,6 +97,8 @@ inline constexpr const char* kInputActivation = "input_activation";  // Only a c
 inline constexpr const char* kExpandActivation = "expand_activation";
 // The side of a Conv's Winograd tiles.
 inline constexpr const char* kWinogradSide = "winograd_side";
+// Whether a Conv reads its patches in place.
+inline constexpr const char* kIsDirect = "is_direct";
 // The name of the microkernel for the weights of a product, or of an expansion.
 inline constexpr const char* kMicrokernel = "microkernel";
 // How many of the model's groups each of a Conv's groups holds, with zeros between them.

@@ -1,6 +1,7 @@
 // Chooses how each convolution and matmul with constant weights is computed.
 #include "engine/ops/conv.h"
 #include "engine/ops/ops.h"
+#include "engine/ops/window.h"
 #include "engine/passes/discards.h"
 #include "engine/passes/passes.h"
 #include "engine/passes/rewriter.h"
@@ -43,14 +44,12 @@ std::optional<kernels::ConvolutionChoice> ChooseFor(const Rewriter& rewriter, No
       (!node.has(kResidual) || rewriter[node.input(kResidual)].type.shape == node.type.shape);
   // In a tile of 4, an output is a sum in which pixels outside its own window only cancel.
   const int64_t largest_side = !suits_winograd ? 0 : discards.pixels ? 2 : 4;
-  return kernels::SelectConvolution(precision,
-                                    {.samples = output[0],
-                                     .height = output[2],
-                                     .width = output[3],
-                                     .taps = weights[2] * weights[3],
-                                     .channels = weights[1],
-                                     .filters = weights[0] / node.Get<int64_t>("group", 1),
-                                     .largest_winograd_side = largest_side});
+  return kernels::SelectConvolution(
+      precision, {.window = WindowOf(node, source, output, {weights[2], weights[3]}),
+                  .samples = output[0],
+                  .channels = weights[1],
+                  .filters = weights[0] / node.Get<int64_t>("group", 1),
+                  .largest_winograd_side = largest_side});
 }
 
 }  // namespace
@@ -65,6 +64,7 @@ int ChooseKernels(Graph& graph, const Sizes& sizes, Precision precision) {
     Node node = rewriter[id];
     node.attributes[kMicrokernel] = std::string(choice->microkernel->name);
     node.attributes[kWinogradSide] = choice->winograd_side;
+    node.attributes[kIsDirect] = int64_t{choice->is_direct};
     return rewriter.Replace(id, std::move(node));
   });
 }

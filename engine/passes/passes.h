@@ -87,8 +87,8 @@ struct ListedPass {
 // These come before the batch is judged: an exported mask seems to mix samples until it is
 // simplified.
 inline constexpr ListedPass kSimplifications[] = {
-    {ReadSizesFromInputs},  {SimplifyMasks},  {ReadSizesFromInputs}, {RemoveNoOps},
-    {RecognizeActivations}, {RecognizeNorms}, {RecognizeGlobalPools}};
+    {ReadSizesFromInputs}, {SimplifyMasks},        {ReadSizesFromInputs}, {RemoveNoOps},
+    {ReadSizesFromInputs}, {RecognizeActivations}, {RecognizeNorms},      {RecognizeGlobalPools}};
 
 // Relative positions come first: with static sizes, folding would spell out every pair.
 inline constexpr ListedPass kFolds[] = {

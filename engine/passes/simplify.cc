@@ -1,6 +1,7 @@
 // Passes that clear away what exporters leave behind, so that the other passes see plain patterns.
 #include "engine/ops/ops.h"
 #include "engine/passes/passes.h"
+#include "engine/passes/positions.h"
 #include "engine/passes/rewriter.h"
 #include "engine/plan/planner.h"
 
@@ -71,18 +72,27 @@ bool TransposeUnmerged(Rewriter& rewriter, NodeId id) {
          rewriter.Replace(id, {&kTranspose, split.name, {merge->input(0)}, {{"perm", axes}}});
 }
 
+bool IsReadFromInputs(const Dim& size) { return size.is_constant() || size.symbol(); }
+
 // Scores are reshaped only to have a mask added. The mask is reshaped instead.
 bool AddUnsplit(Rewriter& rewriter, NodeId id) {
   const Node& merge = rewriter[id];
   const Node* add = merge.Is(kReshape) ? rewriter.Fusable(merge, 0, kAdd) : nullptr;
   const Node* split = add ? rewriter.Fusable(*add, 0, kReshape) : nullptr;
-  const Node* scores = split ? rewriter.Fusable(*split, 0, kMatMul) : nullptr;
-  if (scores == nullptr || scores->type.shape != merge.type.shape ||
-      rewriter[split->input(1)].type.contents != add->type.shape) {
+  const Node* scores =
+      split && rewriter.Users(split->input(0)) == 1 ? &rewriter[split->input(0)] : nullptr;
+  // Windowed attention has added a bias by then.
+  const bool are_scores = scores && (scores->Is(kMatMul) ||
+                                     (scores->Is(kAdd) && rewriter.Fusable(*scores, 0, kMatMul)));
+  if (!are_scores || scores->type.shape != merge.type.shape || split->type.shape != add->type.shape)
     return false;
-  }
+  // A shape with a -1 in it is read anew from the inputs, by the next pass.
+  const bool is_spelt_out = rewriter[split->input(1)].type.contents == add->type.shape;
+  if (!is_spelt_out && !std::ranges::all_of(add->type.shape, IsReadFromInputs)) return false;
+  const NodeId shape =
+      is_spelt_out ? split->input(1) : AddSizes(rewriter, add->input(0), 0, add->type.rank());
   Node mask = merge;
-  mask.inputs[0] = rewriter.Add({&kExpand, add->name, {add->input(1), split->input(1)}});
+  mask.inputs[0] = rewriter.Add({&kExpand, add->name, {add->input(1), shape}});
   return rewriter.Replace(id, {&kAdd, add->name, {split->input(0), rewriter.Add(std::move(mask))}});
 }
 
@@ -105,9 +115,8 @@ int ReadSizesFromInputs(Graph& graph) {
   };
   return Rewrite(graph, [&](Rewriter& rewriter, NodeId id) {
     const Node& node = rewriter[id];
-    const auto is_plain = [](const Dim& size) { return size.is_constant() || size.symbol(); };
     if (!node.type.contents || node.inputs.empty() ||
-        !std::ranges::all_of(*node.type.contents, is_plain))
+        !std::ranges::all_of(*node.type.contents, IsReadFromInputs))
       return false;
     const Dims& contents = *node.type.contents;
     if (std::ranges::all_of(contents, &Dim::is_constant)) {

@@ -38,7 +38,7 @@ std::vector<TrialResult> RunTrial(const Trial& trial, uint64_t seeds) {
     const auto run = [&](Backend backend, const std::string& target) {
       for (const Precision precision : {Precision::kFp32, Precision::kBf16}) {
         const bool amp = precision == Precision::kBf16;
-        const kernels::ScopedMicrokernel scope(MicrokernelFor(seed, precision));
+        const kernels::ScopedMicrokernel scope(MicrokernelFor(seed, precision), seed % 5 % 3 * 2);
         const CompileOptions options{backend, precision, seed % 2 == 0, ThreadsFor(seed)};
         const double error = RelativeError(
             Program(sketch.graph(), sketch.sizes(), options).Run(sketch.inputs()), exact);

@@ -82,6 +82,33 @@ NodeId Convolution(Sketch& s) {
   return MaybeActivate(s, MaybeAddInput(s, s.Flip() ? s.BatchNorm(x) : x));
 }
 
+// Thin enough to be read in place, with rows that are longer or shorter than a block.
+NodeId DirectConvolution(Sketch& s) {
+  const int64_t groups = s.Pick(1, 3);
+  const NodeId image = s.Input({s.Pick(1, 2), 2 * groups * s.Pick(1, 6), s.Pick(8, 12),
+                                s.Flip() ? s.Pick(25, 50) : s.Pick(240, 300)});
+  const Attributes attributes{
+      {"group", groups},
+      {"strides", Ints{s.Pick(1, 2), s.Pick(1, 2)}},
+      {"dilations", Ints{s.Pick(1, 2), 1}},
+      {"pads", Ints{s.Pick(0, 3), s.Pick(0, 3), s.Pick(0, 3), s.Pick(0, 3)}}};
+  return MaybeActivate(s, MaybeAddInput(s, s.Conv(image, groups * s.Pick(9, 35),
+                                                  {s.Pick(1, 4), s.Pick(2, 4)}, attributes)));
+}
+
+// Values that AMP stores as bf16 pass through everything that can take them.
+NodeId ChainOfImageOperators(Sketch& s) {
+  const NodeId first =
+      s.Conv(s.Input({s.Pick(1, 2), s.Pick(4, 9), s.Pick(9, 12), s.Pick(9, 20)}), s.Pick(3, 40));
+  const int64_t channels = s.ShapeOf(first)[1];
+  NodeId x = s.Apply(kAdd, {s.Conv(first, channels), first});
+  x = s.Apply(kConcat, {x, s.Apply(kRelu, {first})}, {{"axis", int64_t{1}}});
+  x = s.Apply(s.Flip() ? kMaxPool : kAveragePool, {x}, {{"kernel_shape", Ints{2, 2}}});
+  x = s.Apply(kPad, {s.Channels(x, 1, -1), s.Integers({0, 0, 1, 0, 0, 0, 0, 2}), s.Float(0.5F)});
+  if (s.Flip()) x = s.Apply(kTranspose, {x}, {{"perm", Ints{0, 3, 2, 1}}});
+  return s.Conv(x, s.Pick(4, 20));
+}
+
 // Some taps meet only padding, and the others may cross a block of the packed weights.
 NodeId ConvolutionOfATinyImage(Sketch& s) {
   const int64_t pad = s.Pick(1, 2);
@@ -246,6 +273,8 @@ constexpr Trial kTrials[] = {
     {"large_linear", LargeLinear, true},
     {"batched_matmul", BatchedMatMul},
     {"convolution", Convolution},
+    {"direct_convolution", DirectConvolution},
+    {"chain_of_image_operators", ChainOfImageOperators},
     {"convolution_of_a_tiny_image", ConvolutionOfATinyImage},
     {"winograd", Winograd},
     {"depthwise", Depthwise},

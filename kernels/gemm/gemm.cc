@@ -153,7 +153,8 @@ void Gemm::MultiplyPanel(const Product& block, Range columns, Bytes upcoming,
 
   // The microkernel does as much of the epilogue as it can, and `rest` is what remains.
   Epilogue rest = block.epilogue.From(0, columns.begin);
-  PanelProduct panel{.a = {}, .c = sums, .rows = block.rows, .columns = columns.size()};
+  PanelProduct panel{
+      .a = {}, .c = sums, .rows = block.rows, .columns = columns.size(), .patches = block.patches};
   if (kernel.has_epilogue) {
     panel.bias = std::exchange(rest.bias, nullptr);
     if (rest.addend_columns >= columns.size()) {

@@ -24,6 +24,8 @@ struct Product {
   const std::byte* next_b = nullptr;
   Bytes upcoming{};  // What else the caller needs next. It is fetched meanwhile.
 
+  PatchesInPlace patches{};  // Only for MultiplyPrepared. More than a block must be one line.
+
   // The same product, over some of its rows.
   Product Part(Range some_rows) const {
     Product part = *this;

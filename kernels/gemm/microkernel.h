@@ -19,6 +19,14 @@ struct Pairing {
   constexpr bool pairs() const { return first[0] >= 0; }
 };
 
+// For rows of a that are patches of an image, read where they lie. Strides count elements.
+struct PatchesInPlace {
+  int64_t runs = 1;  // A row is this many equal runs.
+  int64_t run_stride = 0;
+  int64_t line_rows = 0;  // After this many rows, the next starts a new line of the image.
+  int64_t line_stride = 0;
+};
+
 // What a microkernel is given: some rows of a, times one panel of b.
 //   c = clamp(a * b + bias + addend, low, high)
 // It reads and writes whole vectors of columns.
@@ -28,7 +36,8 @@ struct PanelProduct {
   OutputRows c;
   int64_t rows = 0;
   int64_t columns = 0;
-  int64_t depth = 0;  // A multiple of the microkernel's depth_step().
+  int64_t depth = 0;  // A multiple of the microkernel's depth_multiple.
+  PatchesInPlace patches{};
 
   const float* bias = nullptr;
   InputRows addend{};
@@ -75,8 +84,11 @@ struct Microkernel {
   bool runs = true;
   bool suits = true;
 
-  // A part of the depth must start and end at a multiple of this.
-  int64_t depth_step() const { return pairing.pairs() ? pairing.period : depth_group; }
+  // In one call, which must then cover the whole depth.
+  bool TakesPatchesInPlace(int64_t depth, int64_t channels) const {
+    return has_epilogue && !pairing.pairs() && operands == weights && depth <= block_depth &&
+           channels % depth_group == 0;
+  }
 };
 
 // The entries of the target that kernels dispatch to.

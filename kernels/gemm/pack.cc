@@ -58,11 +58,12 @@ HWY_NOINLINE void PackPanelFrom(const Microkernel& kernel, Strided<const From> f
     return PackRows<From>(kernel, {from.data, from.row_stride}, depth, to);
   // Each depth group is one word on both sides, so the panel is a transpose of words.
   constexpr int64_t kGroup = 4 / sizeof(From);
-  if (columns == width && from.row_stride == 1 && to.element == kElementOf<From> &&
-      kernel.depth_group == kGroup && depth % kGroup == 0 && from.column_stride % kGroup == 0) {
+  if (from.row_stride == 1 && to.element == kElementOf<From> && kernel.depth_group == kGroup &&
+      depth % kGroup == 0 && from.column_stride % kGroup == 0) {
+    if (columns < width) std::fill_n(to.As<From>(), depth * width, From{});
     return kernels::Transpose(
         {reinterpret_cast<const float*>(from.data), from.column_stride / kGroup},
-        {to.As<float>(), width}, depth / kGroup, width);
+        {to.As<float>(), width}, depth / kGroup, columns);
   }
   constexpr int64_t kBandRows = 64;
   constexpr int64_t kWidestPanel = 64;

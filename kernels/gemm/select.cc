@@ -14,8 +14,12 @@ constexpr double kScaleCycles = 7;
 // For finding a row's magnitude and cross terms from their vectors.
 constexpr double kRowTermsCycles = 20;
 // For one vector at one of Winograd's points, into or out of a product; and for the point itself.
-constexpr double kTransformCycles = 2.5;
+constexpr double kTransformCycles = 4;
 constexpr double kTileCycles = 8;
+// For starting the copy of a run of pixels.
+constexpr double kRunCycles = 2;
+// Two units whose latency is up to six cycles.
+constexpr double kLeastSums = 12;
 // What one core reads from memory in a cycle.
 constexpr double kMemoryBytes = 9;
 
@@ -44,19 +48,26 @@ double EstimateCycles(const Microkernel& kernel, const ProductShape& shape) {
 }
 
 const Microkernel* forced_kernel = nullptr;
+int64_t forced_side = 0;
 
 }  // namespace
 
-ScopedMicrokernel::ScopedMicrokernel(const Microkernel* forced) { forced_kernel = forced; }
-ScopedMicrokernel::~ScopedMicrokernel() { forced_kernel = nullptr; }
+ScopedMicrokernel::ScopedMicrokernel(const Microkernel* forced, int64_t winograd_side) {
+  forced_kernel = forced;
+  forced_side = winograd_side;
+}
+
+ScopedMicrokernel::~ScopedMicrokernel() {
+  forced_kernel = nullptr;
+  forced_side = 0;
+}
 
 Selection SelectMicrokernel(Precision precision, const ProductShape& shape) {
   // A row that is labelled native has no emulated product.
   const bool must_be_native = HasNativeMicrokernel(precision);
   Selection best{nullptr, 0};
   for (const Microkernel& kernel : Microkernels()) {
-    if (kernel.precision != precision || (kernel.pairing.pairs() && !shape.has_constant_weights))
-      continue;
+    if (kernel.precision != precision || (kernel.pairing.pairs() && !shape.may_pair)) continue;
     const double cycles = EstimateCycles(kernel, shape);
     if (&kernel == forced_kernel) return {&kernel, cycles};
     if (!kernel.runs || !kernel.suits || (must_be_native && !kernel.is_native)) continue;
@@ -66,25 +77,47 @@ Selection SelectMicrokernel(Precision precision, const ProductShape& shape) {
 }
 
 ConvolutionChoice SelectConvolution(Precision precision, const ConvolutionShape& shape) {
-  const int64_t pixels = shape.samples * shape.height * shape.width;
-  const Selection direct = SelectMicrokernel(
-      precision, {pixels, shape.filters, shape.taps * shape.channels, true, true});
-  ConvolutionChoice best{direct.microkernel};
-  double least = direct.cycles;
+  const auto& [y, x] = shape.window;
+  const int64_t pixels = shape.samples * y.out * x.out;
+  const int64_t depth = shape.window.taps() * shape.channels;
+  const int64_t live_depth = shape.window.LiveTaps().size() * shape.channels;
+  const Selection gathered = SelectMicrokernel(
+      precision, {pixels, shape.filters, live_depth, true, true, live_depth == depth});
+  ConvolutionChoice best{gathered.microkernel};
+  // Each tap is a copy, however few its channels.
+  const int64_t copies =
+      shape.channels < gathered.microkernel->lanes / 2 ? y.kernel : shape.window.taps();
+  double least = gathered.cycles + pixels * copies * kRunCycles;
+  const auto consider = [&](ConvolutionChoice choice, double cycles) {
+    if (cycles < least) std::tie(best, least) = std::pair(choice, cycles);
+  };
+
+  const Selection plain =
+      SelectMicrokernel(precision, {pixels, shape.filters, depth, true, false, false});
+  if (const Microkernel& kernel = *plain.microkernel;
+      shape.window.taps() > 1 && x.dilation == 1 &&
+      kernel.TakesPatchesInPlace(depth, shape.channels)) {
+    // A tile ends with its line, and then has too few sums to hide their latency.
+    const int64_t sums = x.out * std::min<int64_t>(2, CeilDiv(shape.filters, kernel.lanes));
+    const double padding = y.stride * x.stride * kCopyCycles * shape.channels / kernel.lanes;
+    consider({&kernel, 0, true},
+             plain.cycles * std::max(1.0, kLeastSums / sums) + pixels * padding);
+  }
+
   for (int64_t side = 2; side <= shape.largest_winograd_side; side += 2) {
-    const int64_t tiles = shape.samples * CeilDiv(shape.height, side) * CeilDiv(shape.width, side);
+    const int64_t tiles = shape.samples * CeilDiv(y.out, side) * CeilDiv(x.out, side);
     // With its transforms rounded to bf16, a tile of 4 has five times the direct product's error.
     // Where bf16 is emulated anyway, it is multiplied in float32.
     const Precision multiplied = side == 4 ? Precision::kFp32 : precision;
     if (multiplied != precision && HasNativeMicrokernel(precision)) break;
     const Selection point =
         SelectMicrokernel(multiplied, {tiles, shape.filters, shape.channels, true});
+    if (side == forced_side) return {point.microkernel, side};
     const int64_t lanes = point.microkernel->lanes;
     const int64_t vectors = CeilDiv(shape.channels, lanes) + CeilDiv(shape.filters, lanes);
-    const double cycles =
-        WinogradPoints(side) * (point.cycles + tiles * (vectors * kTransformCycles + kTileCycles));
-    if (cycles < least)
-      std::tie(best, least) = std::pair(ConvolutionChoice{point.microkernel, side}, cycles);
+    consider(
+        {point.microkernel, side},
+        WinogradPoints(side) * (point.cycles + tiles * (vectors * kTransformCycles + kTileCycles)));
   }
   return best;
 }

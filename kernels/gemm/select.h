@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/gemm/microkernel.h"
+#include "kernels/image/window.h"
 
 // The one place that chooses among microkernels. It goes by shapes and the CPU, never by a timing.
 namespace nightbench::kernels {
@@ -9,10 +10,12 @@ struct ProductShape {
   int64_t rows = 0;
   int64_t columns = 0;
   int64_t depth = 0;
-  // Only weights that are known beforehand can be paired. They then come from memory in each call.
+  // Weights that are known beforehand come from memory in each call.
   bool has_constant_weights = false;
   // Whether a is copied before the product whatever the microkernel, as for an input scale.
   bool copies_left = false;
+  // Pairing needs constant weights, and multiplies even the zeros that could be skipped.
+  bool may_pair = has_constant_weights;
 };
 
 struct Selection {
@@ -24,10 +27,8 @@ Selection SelectMicrokernel(Precision precision, const ProductShape& shape);
 
 // One group of a convolution with constant weights.
 struct ConvolutionShape {
+  Window window;
   int64_t samples = 1;
-  int64_t height = 0;  // Of the output.
-  int64_t width = 0;
-  int64_t taps = 0;
   int64_t channels = 0;
   int64_t filters = 0;
   int64_t largest_winograd_side = 0;
@@ -35,7 +36,9 @@ struct ConvolutionShape {
 
 struct ConvolutionChoice {
   const Microkernel* microkernel;
-  int64_t winograd_side = 0;  // 0 for a product over patches.
+  // With neither, patches are gathered for the product.
+  int64_t winograd_side = 0;
+  bool is_direct = false;
 };
 
 // Under emulated bf16, Winograd's tiles may get a float32 microkernel, for operands that are
@@ -43,9 +46,10 @@ struct ConvolutionChoice {
 ConvolutionChoice SelectConvolution(Precision precision, const ConvolutionShape& shape);
 
 // While it lives, this entry is selected wherever it can serve, so that checks reach every entry.
+// So are Winograd's tiles of this side.
 class ScopedMicrokernel {
  public:
-  explicit ScopedMicrokernel(const Microkernel* forced);
+  explicit ScopedMicrokernel(const Microkernel* forced, int64_t winograd_side = 0);
   ~ScopedMicrokernel();
   ScopedMicrokernel(const ScopedMicrokernel&) = delete;
   ScopedMicrokernel& operator=(const ScopedMicrokernel&) = delete;

@@ -56,9 +56,13 @@ class Operands {
     return Read(panel_ + word * kPanelColumns + vector * kLanes);
   }
 
-  HWY_INLINE void Advance(int words) {
+  HWY_INLINE void SkipLeft(int64_t bytes) {
 #pragma GCC unroll 8
-    for (const std::byte*& pointer : rows_) pointer = Opaque(pointer + 4 * words);
+    for (const std::byte*& pointer : rows_) pointer = Opaque(pointer + bytes);
+  }
+
+  HWY_INLINE void Advance(int words) {
+    SkipLeft(4 * words);
     offsets_[1] = Opaque(offsets_[1]);
     offsets_[2] = Opaque(offsets_[2]);
     panel_ = Opaque(panel_ + words * kPanelColumns);
@@ -190,12 +194,20 @@ HWY_INLINE void ForEachRow(Floats (&sums)[kRows][kVectors], T* row, int64_t stri
   for (int i = 0; i < kRows; ++i, row = Opaque(row + stride)) action(sums[i], row);
 }
 
-// How far a panel's product has come. Each tile spends some of its rounds on each upcoming range.
+// How far a panel's product has come. A tile goes through the depth in stretches: the runs of a
+// patch, or else one for each upcoming range. Those after the first are alike.
 struct Progress {
+  struct Stretch {
+    uint64_t turns;
+    const std::byte* upcoming;
+  };
+
   int64_t row = 0;
-  const std::byte* upcoming[2];
-  int64_t rounds[2];
-  int64_t fetch_step;  // How far each round moves on in its range.
+  const std::byte* a;
+  Stretch stretches[2];
+  int64_t stretch_count = 1;
+  int64_t gap_bytes = 0;   // In a, between stretches.
+  int64_t fetch_step = 0;  // How far each round moves on in its upcoming range.
 };
 
 template <class Steps, int kRows, int kVectors>
@@ -274,20 +286,21 @@ template <class Steps, int kUnroll, int kRows, int kVectors>
 HWY_NOINLINE HWY_FLATTEN void MultiplyTiles(const PanelProduct& product, int64_t tiles,
                                             Progress& progress) {
   constexpr int kWords = Steps::kWords;
-  const uint64_t turns = static_cast<uint64_t>(product.depth) / (kWords * Steps::kDepthGroup);
   for (int64_t row = progress.row; tiles > 0; --tiles, row += kRows) {
     FetchRows(product.c.From(row), kRows, kVectors * kLanes);
     if (product.addend.data) FetchRows(product.addend.From(row), kRows, kVectors * kLanes);
-    const float* a = product.a[row].As<float>();
+    const auto* a = reinterpret_cast<const float*>(progress.a);
     Floats sums[kRows][kVectors];
     StartSums<Steps>(product, a, sums);
-    Operands<kRows> at(product.a[row].address, StrideBytes(product.a),
+    Operands<kRows> at(progress.a, StrideBytes(product.a),
                        reinterpret_cast<const float*>(product.b));
-#pragma GCC unroll 1
-    for (int range = 0; range < 2; ++range) {
-      const std::byte* upcoming = progress.upcoming[range];
+    progress.a += kRows * StrideBytes(product.a);
+    for (int64_t index = 0; index < progress.stretch_count;
+         ++index, at.SkipLeft(progress.gap_bytes)) {
+      Progress::Stretch& stretch = progress.stretches[index > 0];
+      const std::byte* upcoming = stretch.upcoming;
       const int64_t step = progress.fetch_step;
-      for (int64_t rounds = progress.rounds[range]; rounds > 0; --rounds) {
+      for (uint64_t rounds = stretch.turns / kUnroll; rounds > 0; --rounds) {
 #pragma GCC unroll 4
         for (int line = 0; line < kFetchedLines<Steps, kUnroll>; ++line)
           __builtin_prefetch(upcoming + line * kLineBytes, 0, kToSecondLevel);
@@ -296,11 +309,11 @@ HWY_NOINLINE HWY_FLATTEN void MultiplyTiles(const PanelProduct& product, int64_t
         for (int turn = 0; turn < kUnroll; ++turn) Steps::Take(at, turn * kWords, sums);
         at.Advance(kUnroll * kWords);
       }
-      progress.upcoming[range] = upcoming;
-    }
-    for (uint64_t rest = turns % kUnroll; rest > 0; --rest) {
-      Steps::Take(at, 0, sums);
-      at.Advance(kWords);
+      stretch.upcoming = upcoming;
+      for (uint64_t rest = stretch.turns % kUnroll; rest > 0; --rest) {
+        Steps::Take(at, 0, sums);
+        at.Advance(kWords);
+      }
     }
     if constexpr (Steps::kPairing.pairs()) ScaleSumsBack(product, a, sums);
     StoreSums(product, row, sums);
@@ -308,7 +321,33 @@ HWY_NOINLINE HWY_FLATTEN void MultiplyTiles(const PanelProduct& product, int64_t
   }
 }
 
-// Cuts the rows into the fewest tiles, as evenly as can be: a low tile leaves the FMA units idle.
+template <class Steps, int kUnroll>
+HWY_INLINE Progress StartProgress(const PanelProduct& product, int64_t tiles) {
+  const uint64_t turns = product.depth / (Steps::kWords * Steps::kDepthGroup);
+  Progress progress{.a = product.a.data.address, .stretches = {{turns, product.b}, {0, product.b}}};
+  if (const PatchesInPlace& patches = product.patches; patches.runs > 1) {
+    progress.stretches[1].turns = progress.stretches[0].turns /= patches.runs;
+    progress.stretch_count = patches.runs;
+    progress.gap_bytes =
+        patches.run_stride * BytesOf(product.a.data.element) - 4 * progress.stretches[0].turns;
+    return progress;
+  }
+  const auto& [first, second] = product.upcoming;
+  const int64_t bytes = std::ssize(first) + std::ssize(second);
+  const int64_t rounds = turns / kUnroll;
+  if (bytes == 0 || rounds == 0) return progress;
+  progress.fetch_step =
+      std::min(kFetchedLines<Steps, kUnroll> * kLineBytes, CeilDiv(bytes, tiles * rounds));
+  progress.stretches[0].upcoming = first.empty() ? second.data() : first.data();
+  if (first.empty() || second.empty()) return progress;
+  progress.stretches[0].turns =
+      kUnroll * std::min(rounds, CeilDiv(std::ssize(first), tiles * progress.fetch_step));
+  progress.stretches[1] = {turns - progress.stretches[0].turns, second.data()};
+  progress.stretch_count = 2;
+  return progress;
+}
+
+// Cuts each line into the fewest tiles, as evenly as can be: a low tile leaves the FMA units idle.
 template <class Steps, int kUnroll, int kTileRows>
 void MultiplyPanel(const PanelProduct& product) {
   static constexpr auto kOfSize = []<int... kLess>(std::integer_sequence<int, kLess...>) {
@@ -316,22 +355,20 @@ void MultiplyPanel(const PanelProduct& product) {
                       std::array{&MultiplyTiles<Steps, kUnroll, kLess + 1, 2>...}};
   }(std::make_integer_sequence<int, kTileRows>());
 
-  const int64_t tiles = CeilDiv(product.rows, kTileRows);
-  const int64_t low = product.rows / tiles;
-  const int64_t higher = product.rows % tiles;
-  const int64_t rounds = product.depth / (kUnroll * Steps::kWords * Steps::kDepthGroup);
-  Progress progress{.upcoming = {product.b, product.b}, .rounds = {rounds, 0}, .fetch_step = 0};
-  const auto& [first, second] = product.upcoming;
-  if (const int64_t bytes = std::ssize(first) + std::ssize(second); bytes > 0 && rounds > 0) {
-    const int64_t step =
-        std::min(kFetchedLines<Steps, kUnroll> * kLineBytes, CeilDiv(bytes, tiles * rounds));
-    const int64_t for_first =
-        second.empty() ? rounds : std::min(rounds, CeilDiv(std::ssize(first), tiles * step));
-    progress = {0, {first.data(), second.data()}, {for_first, rounds - for_first}, step};
-  }
+  const PatchesInPlace& patches = product.patches;
+  const int64_t rows =
+      patches.line_rows > 0 ? std::min(patches.line_rows, product.rows) : product.rows;
+  const int64_t tiles = CeilDiv(rows, kTileRows);
+  const int64_t low = rows / tiles;
+  const int64_t higher = rows % tiles;
   const auto& of_height = kOfSize[product.columns > kLanes];
-  if (higher > 0) of_height[low](product, higher, progress);
-  of_height[low - 1](product, tiles - higher, progress);
+  Progress progress = StartProgress<Steps, kUnroll>(product, CeilDiv(product.rows, kTileRows));
+  for (InputPointer line = product.a.data; progress.row < product.rows;
+       line = line + patches.line_stride) {
+    progress.a = line.address;
+    if (higher > 0) of_height[low](product, higher, progress);
+    of_height[low - 1](product, tiles - higher, progress);
+  }
 }
 
 }  // namespace nightbench::kernels::HWY_NAMESPACE

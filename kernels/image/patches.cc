@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <tuple>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/image/patches.cc"
@@ -56,6 +57,7 @@ HWY_NOINLINE HWY_FLATTEN void GatherRun(const Window window, Image<const Byte> i
   const auto& [y, x] = window;
   const Range inside{OutputsInside(x, across).begin, OutputsInside(x, across + taps - 1).end};
   const int64_t step = x.stride * image.pixel_stride;
+  const bool adjoins = step == taps * length && patches.stride == step;
   WithCopierFor(taps * length, [&]<class Copier>(Copier) HWY_ATTR {
     Byte* to = patches.data;
     int64_t out_y = pixels.begin / x.out;
@@ -76,9 +78,13 @@ HWY_NOINLINE HWY_FLATTEN void GatherRun(const Window window, Image<const Byte> i
       if (y.Inside(row)) {
         pad(std::min(end, inside.begin));
         const Byte* from = image.At(row, x.InputAt(out_x, across));
+        const int64_t until = std::min(end, inside.end);
+        if (const int64_t bytes = (until - out_x) * step; adjoins && bytes > 0) {
+          RunCopier<kVectorBytes, false>::Copy(from, to, bytes);
+          std::tie(out_x, to) = std::pair(until, to + bytes);
+        }
 #pragma GCC unroll 2
-        for (const int64_t until = std::min(end, inside.end); out_x < until;
-             ++out_x, from += step, to += patches.stride)
+        for (; out_x < until; ++out_x, from += step, to += patches.stride)
           Copier::Copy(from, to, taps * length);
       }
       pad(end);

@@ -37,6 +37,14 @@ struct Window {
   WindowAxis x;
 
   int64_t taps() const { return y.kernel * x.kernel; }
+  // Numbered row by row. On an image that is smaller than the kernel, the taps before and after
+  // these meet only padding.
+  Range LiveTaps() const {
+    const Range rows = y.LiveTaps();
+    const Range columns = x.LiveTaps();
+    if (rows.empty() || columns.empty()) return {0, taps()};
+    return {rows.begin * x.kernel + columns.begin, (rows.end - 1) * x.kernel + columns.end};
+  }
   bool is_pointwise() const { return y.is_pointwise() && x.is_pointwise(); }
 };
 

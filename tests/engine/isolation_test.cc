@@ -22,7 +22,8 @@ void ForEachMicrokernel(const std::function<void(Precision)>& check) {
     for (const kernels::Microkernel& kernel : kernels::Microkernels()) {
       if (!kernel.runs) continue;
       SCOPED_TRACE(target + " " + std::string(kernel.name));
-      const kernels::ScopedMicrokernel forced(&kernel);
+      const kernels::ScopedMicrokernel forced(&kernel,
+                                              kernel.precision == Precision::kFp32 ? 4 : 2);
       check(kernel.precision);
     }
   }

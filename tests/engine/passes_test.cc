@@ -137,6 +137,13 @@ const PassCase kCases[] = {
      [](Sketch& s) { return s.Conv(s.Apply(kRelu, {Image(s)}), 9); }},
     {"FusesAClampThatPaddingMustEscape", FuseInputClamp, &kClip,
      [](Sketch& s) { return Depthwise(s, s.Apply(kClip, {Image(s), s.Float(1)})); }},
+    {"FusesAClampIntoAllItsReaders", FuseInputClamp, &kRelu,
+     [](Sketch& s) {
+       const NodeId x = s.Apply(kRelu, {Image(s)});
+       return s.Apply(kAdd, {s.Conv(x, 6), Depthwise(s, x)});
+     }},
+    {"LeavesAClampThatIsStillNeeded", FuseInputClamp, kDeclines,
+     [](Sketch& s) { return s.Conv(Shared(s, s.Apply(kRelu, {Image(s)})), 9); }},
     {"LeavesSwishBeforeAConv", FuseInputClamp, kDeclines,
      [](Sketch& s) { return s.Conv(s.Apply(kSwish, {Image(s)}), 9); }},
 
@@ -232,6 +239,65 @@ TEST(ChooseKernels, PicksWinogradsTileBySizeAndDeclinesWhereItCannotPay) {
   EXPECT_EQ(side(64, 2, 1), 0);
   EXPECT_EQ(side(64, 14, 2), 0);
   EXPECT_EQ(side(3, 14, 1), 0);
+}
+
+TEST(ChooseKernels, ReadsThePatchesOfThinGroupsInPlace) {
+  const auto is_direct = [](const Ints& dilations) {
+    return Marked(kIsDirect,
+                  [](Graph& graph) { ChooseKernels(graph, {{"batch", 1}}, Precision::kFp32); },
+                  {1, 32, 57, 57}, 32,
+                  {{"group", int64_t{4}}, {"strides", Ints{2, 2}}, {"dilations", dilations}});
+  };
+  EXPECT_EQ(is_direct({2, 1}), 1);
+  EXPECT_EQ(is_direct({1, 2}), 0);
+}
+
+// Whether each node of this operator is marked, in order.
+std::vector<bool> StoredAsBf16(const Op& op, NodeId (*draw)(Sketch&)) {
+  Sketch sketch(1);
+  sketch.Output(draw(sketch));
+  Graph graph = sketch.graph();
+  FuseResidual(graph);
+  StoreAsBf16(graph);
+  std::vector<bool> marks;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].Is(op)) marks.push_back(graph[id].attributes.contains(kStoresBf16));
+  }
+  return marks;
+}
+
+TEST(StoreAsBf16, MarksWhatOnlyProductsRead) {
+  using ::testing::ElementsAre;
+  EXPECT_THAT(
+      StoredAsBf16(kConv,
+                   [](Sketch& s) { return s.Conv(s.Channels(s.Conv(Image(s), 8), 1, 5), 8); }),
+      ElementsAre(true, false));
+  EXPECT_THAT(
+      StoredAsBf16(kConv, [](Sketch& s) { return s.Conv(s.BatchNorm(s.Conv(Image(s), 8)), 8); }),
+      ElementsAre(false, false));
+  EXPECT_THAT(
+      StoredAsBf16(kConv, [](Sketch& s) { return s.Conv(Shared(s, s.Conv(Image(s), 8)), 8); }),
+      ElementsAre(false, false));
+}
+
+TEST(StoreAsBf16, RoundsAShortcutOfImagesOnlyAFewTimes) {
+  const std::vector<bool> marks = StoredAsBf16(kConv, [](Sketch& s) {
+    NodeId x = Image(s);
+    for (int block = 0; block < 30; ++block) x = s.Apply(kAdd, {s.Conv(x, 6), x});
+    return x;
+  });
+  EXPECT_EQ(std::ranges::count(marks, true), 8);
+}
+
+TEST(StoreAsBf16, NeverRoundsTheResidualStreamOfATransformer) {
+  EXPECT_THAT(StoredAsBf16(kMatMul,
+                           [](Sketch& s) {
+                             NodeId x = Linear(s);
+                             for (int block = 0; block < 3; ++block)
+                               x = s.Apply(kAdd, {s.Apply(kMatMul, {x, s.Weights({4, 4})}), x});
+                             return x;
+                           }),
+              ::testing::Each(false));
 }
 
 TEST(MergeThinGroups, JoinsOnlyGroupsNarrowerThanAVector) {

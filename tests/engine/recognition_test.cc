@@ -195,6 +195,24 @@ const PassCase kCases[] = {
 
 INSTANTIATE_TEST_SUITE_P(Exported, Pass, ::testing::ValuesIn(kCases));
 
+TEST(ShiftedWindows, AreOneAttentionWithTheirBiasAndMask) {
+  Sketch s(1);
+  const auto windows = [&](const Shape& last) {
+    return s.Apply(kReshape,
+                   {s.Input({2, 4, 3, last[0], last[1]}), s.Integers({-1, 3, last[0], last[1]})});
+  };
+  NodeId x =
+      s.Apply(kAdd, {s.Apply(kMatMul, {windows({5, 8}), windows({8, 5})}), s.Weights({3, 5, 5})});
+  x = s.Apply(kAdd,
+              {s.Apply(kReshape, {x, s.Integers({-1, 4, 3, 5, 5})}), s.Weights({4, 1, 5, 5})});
+  x = s.Apply(kSoftmax, {s.Apply(kReshape, {x, s.Integers({-1, 3, 5, 5})})});
+  s.Output(s.Apply(kMatMul, {x, windows({5, 8})}));
+  EXPECT_LT(s.ErrorOf(s.graph(), {}), 5e-6);
+  const auto profiles = Program(s.graph(), s.sizes(), {}).Profile(s.inputs(), 1);
+  EXPECT_EQ(std::ranges::count(profiles, "Attention", &OperatorProfile::op), 1);
+  EXPECT_EQ(std::ranges::count(profiles, "MatMul", &OperatorProfile::op), 0);
+}
+
 TEST(ExportedMask, LetsThreadsTakeWholeSamplesOnceSimplified) {
   Sketch sketch(1);
   sketch.Output(IndexedMask(sketch, 5));

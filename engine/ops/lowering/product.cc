@@ -75,14 +75,9 @@ class ProductStep {
             .high = input_clamp_.high};
   }
 
-  // On an image that is smaller than the kernel, the first and last taps meet only padding.
   Range LiveDepth() const {
-    if (!operands_.window) return {};
-    const Range y = operands_.window->y.LiveTaps();
-    const Range x = operands_.window->x.LiveTaps();
-    const int64_t width = operands_.window->x.kernel;
-    if (y.empty() || x.empty()) return {};
-    return {(y.begin * width + x.begin) * channels_, ((y.end - 1) * width + x.end) * channels_};
+    const Range taps = operands_.window ? operands_.window->LiveTaps() : Range{};
+    return {taps.begin * channels_, taps.end * channels_};
   }
 
   void Multiply(const Frame& frame, Range rows, int64_t group, Range columns) const {
