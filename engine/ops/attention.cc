@@ -1,6 +1,7 @@
 #include "kernels/attention/attention.h"
 
 #include <cmath>
+#include <utility>
 
 #include "engine/graph/inference.h"
 #include "engine/ops/lowering/product.h"
@@ -99,11 +100,15 @@ View PlanAttention(Planner& planner) {
   const int64_t heads = output.layout.elements() / (shape.queries * shape.value_depth);
   const float scale = planner.node().Get<float>("scale", 1);
   const kernels::Attention attention(shape);
+  // Short heads do little with each byte, and wait for tensors that have left the cache.
+  const bool fetches =
+      shape.queries <= 256 &&
+      output.layout.elements() * ElementBytes(output.dtype) > kernels::CacheBytes() / 4;
 
   const auto run = [=](const Frame& frame, Part part) {
     // Each head is cut into part.count shares, and each part takes `heads` shares in a row.
     const Range shares{part.index * heads, (part.index + 1) * heads};
-    for (int64_t head = shares.begin / part.count; head * part.count < shares.end; ++head) {
+    const auto head_at = [&](int64_t head) -> kernels::AttentionHead {
       const auto rows = [&](const View& view) -> kernels::OutputRows {
         if (!view) return {};
         return {frame.AnyData(view) + view.layout.OffsetOf(head, stacked),
@@ -112,12 +117,15 @@ View PlanAttention(Planner& planner) {
       const auto strided = [&](const View& view) -> kernels::InputMatrix {
         return {rows(view).data, view.layout.strides[stacked], view.layout.strides.back()};
       };
+      return {rows(queries), strided(keys),        strided(values),
+              scale,         AsFloats(rows(bias)), rows(output)};
+    };
+    kernels::AttentionHead next = head_at(shares.begin / part.count);
+    for (int64_t head = shares.begin / part.count; head * part.count < shares.end; ++head) {
+      const kernels::AttentionHead current = std::exchange(next, head_at((head + 1) % heads));
       const Range own{CutQueries(shape, shares.begin - head * part.count, part.count),
                       CutQueries(shape, shares.end - head * part.count, part.count)};
-      if (own.empty()) continue;
-      attention.Attend({rows(queries), strided(keys), strided(values), scale, AsFloats(rows(bias)),
-                        rows(output)},
-                       own, frame.scratch);
+      if (!own.empty()) attention.Attend(current, own, frame.scratch, fetches ? &next : nullptr);
     }
   };
   planner.Emit(

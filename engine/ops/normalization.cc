@@ -13,8 +13,6 @@
 namespace nightbench::engine {
 namespace {
 
-using kernels::Rows;
-
 Type InferBatchNorm(Inference& inference) {
   const Dims& shape = inference.Floats(0);
   inference.Require(shape.size() >= 2, "the input has no channels");
@@ -91,7 +89,7 @@ View PlanRmsNorm(Planner& planner) {
   const View scale = planner.DenseInput(1);
   const float epsilon = EpsilonOf(planner.node());
   return MapRows(planner, input, RowMajor(input.layout.rank()), {scale}, "rms_norm",
-                 [=](const Frame& frame, Rows<const float> in, auto... out) {
+                 [=](const Frame& frame, kernels::InputRows in, auto... out) {
                    kernels::RmsNorm(in, frame.Data(scale), epsilon, out...);
                  });
 }
@@ -118,8 +116,9 @@ View PlanLayerNorm(Planner& planner) {
   const View shift = planner.DenseInput(2);
   const float epsilon = EpsilonOf(planner.node());
   return MapRows(planner, input, RowMajor(input.layout.rank()), {scale, shift}, "layer_norm",
-                 [=](const Frame& frame, Rows<const float> in, auto... out) {
-                   kernels::LayerNorm(in, frame.Data(scale), frame.Data(shift), epsilon, out...);
+                 [=](const Frame& frame, kernels::InputRows in, auto... out) {
+                   kernels::LayerNorm(AsFloats(in), frame.Data(scale), frame.Data(shift), epsilon,
+                                      out...);
                  });
 }
 
@@ -143,9 +142,10 @@ Type InferSoftmax(Inference& inference) {
   return {DType::kFloat32, shape};
 }
 
-void SoftmaxRows(const Frame&, Rows<const float> in, kernels::OutputRows out, int64_t rows,
+void SoftmaxRows(const Frame&, kernels::InputRows in, kernels::OutputRows out, int64_t rows,
                  int64_t columns) {
-  for (int64_t row = 0; row < rows; ++row) kernels::Softmax(in[row], AsFloats(out)[row], columns);
+  for (int64_t row = 0; row < rows; ++row)
+    kernels::Softmax(AsFloats(in)[row], AsFloats(out)[row], columns);
 }
 
 View PlanSoftmax(Planner& planner) {
@@ -181,8 +181,11 @@ void ReduceBatchNorm(const Node& node, const BatchStatistics& statistics, int64_
 
 const Op kBatchNormalization =
     NormOperator("BatchNormalization", InferBatchNorm, PlanBatchNorm, InterpretBatchNorm);
-const Op kRMSNormalization =
-    NormOperator("RMSNormalization", InferRmsNorm, PlanRmsNorm, InterpretRmsNorm);
+const Op kRMSNormalization{.name = "RMSNormalization",
+                           .infer = InferRmsNorm,
+                           .plan = PlanRmsNorm,
+                           .reference = InterpretRmsNorm,
+                           .bf16 = {kMovesBf16.input, true}};
 const Op kLayerNormalization =
     NormOperator("LayerNormalization", InferLayerNorm, PlanLayerNorm, InterpretLayerNorm);
 const Op kSoftmax{"Softmax", InferSoftmax, PlanSoftmax, InterpretSoftmax};

@@ -7,7 +7,7 @@ namespace nightbench::engine {
 // ONNX's default for every normalisation.
 inline float EpsilonOf(const Node& node) { return node.Get<float>("epsilon", 1e-5F); }
 
-// A norm reads float32, since its mean may dwarf its deviation.
+// A norm that subtracts a mean reads float32, since that may dwarf its deviation.
 constexpr Op NormOperator(std::string_view name, Type (*infer)(Inference&), View (*plan)(Planner&),
                           Array (*reference)(const Reference&)) {
   return {.name = name, .infer = infer, .plan = plan, .reference = reference, .bf16 = kWritesBf16};

@@ -45,14 +45,31 @@ int64_t Attention::KeysSeen(Range queries) const {
   return std::min(shape_.keys, queries.end + shape_.reach.value_or(shape_.keys));
 }
 
-void Attention::Attend(const AttentionHead& head, Range queries, std::byte* scratch) const {
+void Attention::Attend(const AttentionHead& head, Range queries, std::byte* scratch,
+                       const AttentionHead* next) const {
   PackMatrix(scoring_.layout(), head.keys, scratch);
   PackMatrix(mixing_.layout(), head.values, scratch + values_offset_);
   for (int64_t query = queries.begin; query < queries.end; query += block_queries_)
-    AttendBlock(head, {query, std::min(queries.end, query + block_queries_)}, scratch);
+    AttendBlock(head, {query, std::min(queries.end, query + block_queries_)}, scratch, next);
 }
 
-void Attention::AttendBlock(const AttentionHead& head, Range queries, std::byte* scratch) const {
+// A head's rows lie far apart, between those of other heads, which defeats the CPU's own fetching.
+void Attention::FetchShare(const AttentionHead& head, Range queries) const {
+  const auto fetch = [](InputMatrix matrix, Range rows, int64_t columns) {
+    const int64_t bytes = columns * BytesOf(matrix.data.element);
+    for (int64_t row = rows.begin; matrix.column_stride == 1 && row < rows.end; ++row)
+      Fetch(matrix.From(row, 0).data.address, bytes);
+  };
+  const Range keys{queries.begin * shape_.keys / shape_.queries,
+                   queries.end * shape_.keys / shape_.queries};
+  fetch(head.keys.Transposed(), keys, shape_.key_depth);
+  fetch(head.values, keys, shape_.value_depth);
+  fetch({head.queries.data, head.queries.stride, 1}, queries, shape_.key_depth);
+  fetch({head.output.data, head.output.stride, 1}, queries, shape_.value_depth);
+}
+
+void Attention::AttendBlock(const AttentionHead& head, Range queries, std::byte* scratch,
+                            const AttentionHead* next) const {
   const auto floats = [&](int64_t offset) { return reinterpret_cast<float*>(scratch + offset); };
   const int64_t rows = queries.size();
   const int64_t keys = KeysSeen(queries);
@@ -71,7 +88,13 @@ void Attention::AttendBlock(const AttentionHead& head, Range queries, std::byte*
   const OutputRows exps{{scratch + scores_offset_, mixer.operands},
                         score_stride_ * int64_t{sizeof(float)} / element_bytes};
   const std::span sums(floats(sums_offset_), rows);
-  Exponentiate({scores, head.scale, head.bias.From(queries.begin), rows, keys}, exps, sums.data());
+  constexpr int64_t kRowsBetweenFetches = 8;
+  for (int64_t row = 0; row < rows; row += kRowsBetweenFetches) {
+    const int64_t count = std::min(kRowsBetweenFetches, rows - row);
+    if (next) FetchShare(*next, {queries.begin + row, queries.begin + row + count});
+    Exponentiate({scores.From(row), head.scale, head.bias.From(queries.begin + row), count, keys},
+                 exps.From(row), &sums[row]);
+  }
   if (mixer.operands != mixer.weights)
     ApplyAffine({.rounding = mixer.precision}, exps, exps, rows, keys);
   ZeroColumns(exps, rows, {keys, RoundUp(keys, mixer.depth_multiple)});

@@ -38,11 +38,15 @@ class Attention {
   const Microkernel& microkernel() const { return scoring_.layout().kernel(); }
   int64_t scratch_bytes() const { return gemm_offset_ + gemm_bytes_; }
 
-  void Attend(const AttentionHead& head, Range queries, std::byte* scratch) const;
+  // The `next` head, if there is one, is fetched meanwhile.
+  void Attend(const AttentionHead& head, Range queries, std::byte* scratch,
+              const AttentionHead* next = nullptr) const;
 
  private:
   int64_t KeysSeen(Range queries) const;
-  void AttendBlock(const AttentionHead& head, Range queries, std::byte* scratch) const;
+  void AttendBlock(const AttentionHead& head, Range queries, std::byte* scratch,
+                   const AttentionHead* next) const;
+  void FetchShare(const AttentionHead& head, Range queries) const;
 
   AttentionShape shape_;
   int64_t block_queries_;

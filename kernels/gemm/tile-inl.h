@@ -20,7 +20,6 @@ HWY_BEFORE_NAMESPACE();
 namespace nightbench::kernels::HWY_NAMESPACE {
 
 constexpr int64_t kPanelColumns = 2 * kLanes;
-constexpr int kToSecondLevel = 2;  // For __builtin_prefetch.
 
 alignas(64) inline constexpr float kZeros[kPanelColumns] = {};
 

@@ -8,10 +8,14 @@
 
 namespace nightbench::kernels {
 
-// Starts to bring some bytes into the cache.
+inline constexpr int kToSecondLevel = 2;  // For __builtin_prefetch.
+
+// Starts to bring some bytes into the second-level cache.
 [[gnu::always_inline]] inline void Fetch(const void* start, int64_t bytes) {
-  for (int64_t at = 0; at < bytes; at += kLineBytes)
-    __builtin_prefetch(static_cast<const std::byte*>(start) + at);
+  for (int64_t at = 0; at < bytes; at += kLineBytes) {
+    __builtin_prefetch(static_cast<const std::byte*>(start) + at, 0, kToSecondLevel);
+    asm volatile("");  // GCC drops a loop, or a call, that only prefetches.
+  }
 }
 
 // The same for rows of at most two lines. GCC would drop a call that does nothing else.

@@ -14,8 +14,8 @@ HWY_BEFORE_NAMESPACE();
 namespace nightbench::kernels::HWY_NAMESPACE {
 
 // Folds a row into one vector, in four chains that hide the latency of `step`.
-template <class Step, class Merge>
-HWY_INLINE Floats FoldRow(const float* row, int64_t count, Floats start, Floats padding, Step step,
+template <class T, class Step, class Merge>
+HWY_INLINE Floats FoldRow(const T* row, int64_t count, Floats start, Floats padding, Step step,
                           Merge merge) {
   Floats chains[4] = {start, start, start, start};
   int64_t at = 0;
@@ -129,8 +129,8 @@ int64_t IndexOfMax(const float* row, int64_t count, bool mirrored) {
 }
 
 // The sum of term(element) over a row, in every lane. term(padding) is 0.
-template <class Term>
-HWY_INLINE Floats SumOfTerms(const float* row, int64_t count, Floats padding, Term term) {
+template <class T, class Term>
+HWY_INLINE Floats SumOfTerms(const T* row, int64_t count, Floats padding, Term term) {
   const auto add = [](Floats a, Floats b) HWY_ATTR { return hn::Add(a, b); };
   const auto step = [&](Floats sum, Floats x) HWY_ATTR { return hn::Add(sum, term(x)); };
   // Pieces are summed by themselves, so that a long row keeps its digits.
@@ -146,20 +146,27 @@ float SumOfRow(const float* row, int64_t count) {
 }
 
 // 1 / the root of (the mean square of the row's distance from `centre`, plus epsilon).
-HWY_INLINE Floats InverseDeviation(const float* row, int64_t count, Floats centre, float epsilon) {
+template <class T>
+HWY_INLINE Floats InverseDeviation(const T* row, int64_t count, Floats centre, float epsilon) {
   const Floats squares = SumOfTerms(row, count, centre, [&](Floats x) HWY_ATTR {
     return hn::Mul(hn::Sub(x, centre), hn::Sub(x, centre));
   });
   return Splat(1 / std::sqrt(hn::GetLane(squares) / count + epsilon));
 }
 
-void RmsNorm(Rows<const float> in, const float* scale, float epsilon, OutputRows out, int64_t rows,
-             int64_t columns) {
+template <class T>
+void RmsNormOf(Rows<const T> in, const float* scale, float epsilon, OutputRows out, int64_t rows,
+               int64_t columns) {
   FillRows(out, rows, columns, [&](int64_t row) HWY_ATTR {
-    const float* from = in[row];
+    const T* from = in[row];
     return [=, factor = InverseDeviation(from, columns, Splat(0), epsilon)](int64_t at)
                HWY_ATTR { return hn::Mul(hn::Mul(Read(from + at), factor), Read(scale + at)); };
   });
+}
+
+void RmsNorm(InputRows in, const float* scale, float epsilon, OutputRows out, int64_t rows,
+             int64_t columns) {
+  Visit(in, [&](auto typed) { RmsNormOf(typed, scale, epsilon, out, rows, columns); });
 }
 
 void LayerNorm(Rows<const float> in, const float* scale, const float* shift, float epsilon,
@@ -235,7 +242,7 @@ int64_t IndexOfMax(const float* row, int64_t count, bool mirrored) {
   return HWY_DYNAMIC_DISPATCH(IndexOfMax)(row, count, mirrored);
 }
 
-void RmsNorm(Rows<const float> in, const float* scale, float epsilon, OutputRows out, int64_t rows,
+void RmsNorm(InputRows in, const float* scale, float epsilon, OutputRows out, int64_t rows,
              int64_t columns) {
   HWY_DYNAMIC_DISPATCH(RmsNorm)(in, scale, epsilon, out, rows, columns);
 }

@@ -29,7 +29,7 @@ void Standardize(Rows<const float> in, const Standardization& columns_by, Output
 int64_t IndexOfMax(const float* row, int64_t count, bool mirrored);
 
 // Each row over the root of its mean square plus epsilon, times `scale` (one for each column).
-void RmsNorm(Rows<const float> in, const float* scale, float epsilon, OutputRows out, int64_t rows,
+void RmsNorm(InputRows in, const float* scale, float epsilon, OutputRows out, int64_t rows,
              int64_t columns);
 
 // The same for each row less its mean, plus `shift` (one for each column) unless that is null.

@@ -38,7 +38,7 @@ View MapRows(Planner& planner, const View& input, const Order& order, std::vecto
   planner.Emit({HighwayImplementation(name), std::move(others), output,
                 [in, out, kernel = std::move(kernel)](const Frame& frame, Part part) {
                   const Range rows = part.Of(in.shape()[0]);
-                  kernel(frame, frame.Rows(in).From(rows.begin),
+                  kernel(frame, frame.AnyRows(in).From(rows.begin),
                          frame.AnyRows(out).From(rows.begin), rows.size(), in.shape()[1]);
                 }});
   return output;

@@ -8,8 +8,8 @@ namespace nightbench::engine {
 // "highway:AVX2:gemm" for "gemm".
 std::string HighwayImplementation(std::string_view kernel);
 
-using RowKernel = std::function<void(const Frame&, kernels::Rows<const float> in,
-                                     kernels::OutputRows out, int64_t rows, int64_t columns)>;
+using RowKernel = std::function<void(const Frame&, kernels::InputRows in, kernels::OutputRows out,
+                                     int64_t rows, int64_t columns)>;
 
 // For a kernel that treats all elements alike. The result keeps the input's order in memory.
 using ElementKernel = std::function<void(kernels::InputRows in, kernels::OutputRows out,
