@@ -27,59 +27,106 @@ Type InferGroupNorm(Inference& inference) {
   return {DType::kFloat32, shape};
 }
 
-// Replaces each value by the mean of its group.
-void AverageGroups(std::span<float> values, int64_t group_size) {
-  for (auto group = values.begin(); group != values.end(); group += group_size) {
-    std::fill_n(group, group_size, std::accumulate(group, group + group_size, 0.0F) / group_size);
+// The channels' statistics over a run of pixels, as rows of a matrix: a first mean, which is off by
+// its own rounding, then the mean distance from that, and the mean square of that distance.
+enum Moment : int64_t { kCentre, kDistance, kSquare, kMoments };
+
+// Each image is cut into runs of pixels, so that a thread keeps the part that it computed.
+struct Runs {
+  int64_t area;
+  int64_t in_image;
+
+  Range Pixels(int64_t run) const {
+    const int64_t first = run / in_image * area;
+    const int64_t index = run % in_image;
+    return {first + area * index / in_image, first + area * (index + 1) / in_image};
   }
+};
+
+struct Spread {
+  double mean = 0;
+  double variance = 0;
+};
+
+// Over some channels of the image whose first run has `moments`.
+Spread SpreadOf(const Runs& runs, kernels::Rows<const float> moments, Range channels) {
+  const auto average = [&](auto term) {
+    double sum = 0;
+    for (int64_t run = 0; run < runs.in_image; ++run) {
+      const kernels::Rows<const float> own = moments.From(run * kMoments);
+      for (int64_t i = channels.begin; i < channels.end; ++i)
+        sum += runs.Pixels(run).size() * term(own[kCentre][i], own[kDistance][i], own[kSquare][i]);
+    }
+    return sum / (runs.area * channels.size());
+  };
+  const double mean =
+      average([](double centre, double distance, double) { return centre + distance; });
+  const double variance = average([mean](double centre, double distance, double square) {
+    return square + (centre - mean) * (centre - mean + 2 * distance);
+  });
+  return {mean, std::max(variance, 0.0)};
+}
+
+View EmitMoments(Planner& planner, const View& in, const Runs& runs) {
+  const int64_t count = planner.shape()[0] * runs.in_image;
+  const int64_t channels = in.shape()[1];
+  View moments = planner.Allocate(DType::kFloat32, Layout::Dense({count * kMoments, channels}));
+  const auto measure = [=](const Frame& frame, Part part) {
+    for (int64_t run = part.Of(count).begin; run < part.Of(count).end; ++run) {
+      const Range pixels = runs.Pixels(run);
+      const kernels::Rows<const float> from = frame.Rows(in).From(pixels.begin);
+      const kernels::Rows<float> to = frame.Rows(moments).From(run * kMoments);
+      kernels::MeanOfColumns(from, pixels.size(), channels, to[kCentre]);
+      kernels::MomentsOfColumns(from, to[kCentre], pixels.size(), channels, to[kDistance],
+                                to[kSquare]);
+    }
+  };
+  planner.Emit({HighwayImplementation("group_norm"), {in}, moments, measure});
+  return moments;
 }
 
 View PlanGroupNorm(Planner& planner) {
   const Shape& shape = planner.shape();
   const Order order = ChannelsLast(std::ssize(shape));
-  const View input = planner.Input(0);
   const View scale = planner.DenseInput(1);
   const View bias = planner.DenseInput(2);
-  const int64_t groups = GroupsOf(planner.node(), shape[1]);
+  const int64_t channels = shape[1];
+  const int64_t group_size = channels / GroupsOf(planner.node(), channels);
   const float epsilon = EpsilonOf(planner.node());
 
-  const View in = planner.Matrix(input, order);
+  const View in = planner.Matrix(planner.Input(0), order);
+  const int64_t area = in.shape()[0] / shape[0];
+  const int64_t threads = planner.options().threads;
+  const Runs runs{area, std::min(area, threads / std::gcd(threads, shape[0]))};
+  const View moments = EmitMoments(planner, in, runs);
   View output = planner.Allocate(planner.dtype(), Layout::Dense(shape, order));
   const View out = planner.Matrix(output, order);
-  const int64_t group_size = shape[1] / groups;
-  const int64_t area = in.shape()[0] / shape[0];
-  const Grid grid({shape[0], 1}, {shape[1], std::lcm(group_size, 16)}, planner.options().threads);
 
-  const auto run = [=](const Frame& frame, Part part) {
-    const Range samples = grid.RowsOf(part);
-    const Range own = grid.ColumnsOf(part);
-    const auto scratch = [&](int64_t index) {
-      return std::span(reinterpret_cast<float*>(frame.scratch) + index * own.size(), own.size());
-    };
-    const std::span<float> centre = scratch(0), shift = scratch(1), factor = scratch(2);
-    for (int64_t sample = samples.begin; sample < samples.end && !own.empty(); ++sample) {
-      const kernels::Rows<const float> pixels = frame.Rows(in).From(sample * area, own.begin);
-      // The first mean is off by its own rounding. The mean distance from it says by how much.
-      kernels::MeanOfColumns(pixels, area, own.size(), centre.data());
-      AverageGroups(centre, group_size);
-      kernels::MomentsOfColumns(pixels, centre.data(), area, own.size(), shift.data(),
-                                factor.data());
-      AverageGroups(shift, group_size);
-      AverageGroups(factor, group_size);
-      for (int64_t i = 0; i < own.size(); ++i) {
-        const float variance = std::max(factor[i] - shift[i] * shift[i], 0.0F);
-        factor[i] = frame.Data(scale)[own.begin + i] / std::sqrt(variance + epsilon);
-        shift[i] = frame.Data(bias)[own.begin + i] - shift[i] * factor[i];
+  const auto standardize = [=, count = shape[0] * runs.in_image](const Frame& frame, Part part) {
+    auto* centres = reinterpret_cast<float*>(frame.scratch);
+    float* factors = centres + channels;
+    float* shifts = factors + channels;
+    for (int64_t run = part.Of(count).begin; run < part.Of(count).end; ++run) {
+      const auto of_image = frame.Rows(moments).From((run - run % runs.in_image) * kMoments);
+      for (int64_t first = 0; first < channels; first += group_size) {
+        const auto [mean, variance] = SpreadOf(runs, of_image, {first, first + group_size});
+        const double reciprocal = 1 / std::sqrt(variance + epsilon);
+        for (int64_t i = first; i < first + group_size; ++i) {
+          centres[i] = mean;
+          factors[i] = frame.Data(scale)[i] * reciprocal;
+          shifts[i] = frame.Data(bias)[i] + (centres[i] - mean) * factors[i];
+        }
       }
-      kernels::Standardize(pixels, {centre.data(), factor.data(), shift.data()},
-                           frame.AnyRows(out).From(sample * area, own.begin), area, own.size());
+      const Range pixels = runs.Pixels(run);
+      kernels::Standardize(frame.Rows(in).From(pixels.begin), {centres, factors, shifts},
+                           frame.AnyRows(out).From(pixels.begin), pixels.size(), channels);
     }
   };
   planner.Emit({HighwayImplementation("group_norm"),
-                {in, scale, bias},
+                {in, moments, scale, bias},
                 output,
-                run,
-                3 * shape[1] * int64_t{sizeof(float)}});
+                standardize,
+                3 * channels * int64_t{sizeof(float)}});
   return output;
 }
 

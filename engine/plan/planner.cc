@@ -252,8 +252,11 @@ View Planner::Dense(const View& view, const Order& order) {
     dense.offset = view.layout.offset;
     return view.With(std::move(dense));
   }
+  const bool was_folding = folding_;
+  folding_ = folding_ || (options_.optimize && IsConstant(view));
   View copy = Allocate(view.dtype, dense);
   Copy(view, copy);
+  folding_ = was_folding;
   return copy;
 }
 

@@ -40,6 +40,7 @@ class Planner {
   View Input(size_t slot) const;
   // The elements of an input that follows from shapes alone.
   Ints Contents(size_t slot) const;
+  bool IsConstant(const View& view) const;
   // The data of a view if it is known already, and otherwise null.
   const float* ConstantData(const View& view) const;
 
@@ -57,7 +58,8 @@ class Planner {
   void Copy(const View& from, const View& to);
   // The view itself if it has this type, and otherwise a copy that has.
   View StoredAs(const View& view, DType dtype);
-  // The view itself if it is dense in this order, and otherwise a copy that is.
+  // The view itself if it is dense in this order, and otherwise a copy that is. A constant is
+  // copied only once.
   View Dense(const View& view, const Order& order);
   View Dense(const View& view) { return Dense(view, RowMajor(view.layout.rank())); }
   // Row-major, or absent.
@@ -85,7 +87,6 @@ class Planner {
   View AddBuffer(DType dtype, const Layout& layout, int64_t bytes);
   View ViewOf(const Tensor& tensor);
   Tensor TensorOf(const View& view) const;
-  bool IsConstant(const View& view) const;
 
   const Graph& graph_;
   const PlanOptions options_;

@@ -82,6 +82,7 @@ bool SamplesAreIndependent(const Graph& graph) {
 }
 
 std::vector<Slices> SliceBatch(int64_t batch, int threads, int64_t most_samples) {
+  if (batch % threads > 0 && batch <= most_samples * threads) return {{batch, 1, threads}};
   std::vector<Slices> slices;
   if (const int64_t each = batch / threads; each > 0) {
     const int64_t rounds = kernels::CeilDiv(each, most_samples);

@@ -22,7 +22,8 @@ struct Slices {
 };
 
 // Gives every thread the same number of samples to itself, in slices of up to `most_samples`.
-// All threads then share the few that are left.
+// All threads then share the few that are left. That reads the weights once more, so they share the
+// whole of an uneven batch that is no more than a slice for each.
 std::vector<Slices> SliceBatch(int64_t batch, int threads, int64_t most_samples);
 
 }  // namespace nightbench::engine

@@ -234,15 +234,22 @@ HWY_INLINE const float* Contiguous(Strided<const float> from, int64_t count, flo
 template <class Function>
 HWY_NOINLINE void ZipRows(Strided<const float> a, Strided<const float> b, Rows<float> out,
                           int64_t rows, int64_t columns, Function function) {
+  const auto zip = [function](const float* left, const float* right, float* to,
+                              int64_t count) HWY_ATTR {
+    FillRow(to, count,
+            [=](int64_t at) HWY_ATTR { return function(Read(left + at), Read(right + at)); });
+  };
+  if (a.column_stride == 1 && b.column_stride == 1) {
+    for (int64_t row = 0; row < rows; ++row) zip(&a(row, 0), &b(row, 0), out[row], columns);
+    return;
+  }
   HWY_ALIGN float pieces[2][kPiece];
   for (float* piece : pieces) Write(Splat(1), piece);  // A short row leaves spare lanes.
   for (int64_t row = 0; row < rows; ++row) {
     for (int64_t first = 0; first < columns; first += kPiece) {
       const int64_t count = std::min(kPiece, columns - first);
-      const float* left = Contiguous(a.From(row, first), count, pieces[0]);
-      const float* right = Contiguous(b.From(row, first), count, pieces[1]);
-      FillRow(out[row] + first, count,
-              [&](int64_t at) HWY_ATTR { return function(Read(left + at), Read(right + at)); });
+      zip(Contiguous(a.From(row, first), count, pieces[0]),
+          Contiguous(b.From(row, first), count, pieces[1]), out[row] + first, count);
     }
   }
 }

@@ -99,9 +99,14 @@ RC_GTEST_PROP(Slicing, GivesEveryThreadTheSameNumberOfSamples, ()) {
   for (const Slices& slices : SliceBatch(batch, threads, most)) {
     total += slices.samples * slices.count;
     RC_ASSERT((slices.threads == 1 ? slices.count % threads == 0 && slices.samples <= most
-                                   : slices.count == 1 && slices.samples < threads));
+                                   : slices.count == 1 && slices.samples <= most * threads));
   }
   RC_ASSERT(total == batch);
+}
+
+TEST(Slicing, ReadsLargeWeightsOnceForASmallUnevenBatch) {
+  EXPECT_EQ(SliceBatch(3, 2, 15), (std::vector<Slices>{{3, 1, 2}}));
+  EXPECT_EQ(SliceBatch(3, 2, 1), (std::vector<Slices>{{1, 2, 1}, {1, 1, 2}}));
 }
 
 TEST(Slicing, NeverCutsABatchWhoseSamplesInteract) {

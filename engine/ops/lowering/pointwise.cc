@@ -1,6 +1,20 @@
 #include "engine/ops/lowering/pointwise.h"
 
 namespace nightbench::engine {
+namespace {
+
+// A constant that lies across the result's rows, as exported rotary tables do, is laid out anew
+// once.
+View AlongRowsIfConstant(Planner& planner, const View& operand, const Layout& result) {
+  if (!planner.IsConstant(operand) || operand.layout.rank() != result.rank() || result.rank() == 0)
+    return operand;
+  const Order order = result.order();
+  const bool lies_across =
+      operand.shape()[order.back()] > 1 && operand.layout.strides[order.back()] > 1;
+  return lies_across ? planner.Dense(operand, order) : operand;
+}
+
+}  // namespace
 
 DType SharedType(const Inference& inference, size_t first_slot) {
   const DType dtype = inference.Input(first_slot).dtype;
@@ -41,11 +55,12 @@ Layout PointwiseLayout(const Shape& shape, const std::vector<View>& operands) {
   return Layout::Dense(shape);
 }
 
-View PlanPointwise(Planner& planner, const std::vector<View>& operands, std::string implementation,
+View PlanPointwise(Planner& planner, std::vector<View> operands, std::string implementation,
                    std::function<void(const LoopNest::Tile&)> compute) {
   View output = planner.Allocate(planner.dtype(), PointwiseLayout(planner.shape(), operands));
   std::vector<View> views{output};
-  for (const View& operand : operands) {
+  for (View& operand : operands) {
+    operand = AlongRowsIfConstant(planner, operand, output.layout);
     views.push_back(operand.With(operand.layout.BroadcastTo(planner.shape())));
   }
   planner.Emit({std::move(implementation), operands, output,

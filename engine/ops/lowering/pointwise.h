@@ -19,7 +19,7 @@ Type InferPointwise(Inference& inference, DType dtype,
 Layout PointwiseLayout(const Shape& shape, const std::vector<View>& operands);
 
 // Operand 0 of a tile is the result, and the others follow.
-View PlanPointwise(Planner& planner, const std::vector<View>& operands, std::string implementation,
+View PlanPointwise(Planner& planner, std::vector<View> operands, std::string implementation,
                    std::function<void(const LoopNest::Tile&)> compute);
 
 // A plain loop over the node's inputs, whose elements have the types `In`.
