@@ -32,21 +32,21 @@ std::string LastPassingBuild(const History& history, const Night& before, const 
 
 }  // namespace
 
-Bisection Bisect(const Bench& bench, const Lineage& lineage, const Task& task,
-                 const Symptom& symptom) {
+Bisection Bisect(const MeasureContext& context, const BisectCandidates& candidates,
+                 const Task& task, const Symptom& symptom) {
   constexpr int kTriesForAKnownFailure = 5;
   Bisection result;
   result.key = Key(task.subject);
-  result.good = lineage.commits.front().hash;
-  result.bad = lineage.commits.back().hash;
-  Trail trail(bench, lineage, result);
+  result.good = candidates.commits.front().hash;
+  result.bad = candidates.commits.back().hash;
+  BisectState state(context, candidates, result);
   try {
     if (!symptom.metric) {
-      if (!SearchForFailure(trail, kTriesForAKnownFailure)) {
+      if (!SearchForFailure(state, kTriesForAKnownFailure)) {
         result.conclusion = Conclusion::kNotReproduced;
       }
-    } else if (symptom.direction || !SearchForFailure(trail, 1)) {
-      SearchForSteps(trail, *symptom.metric, symptom.direction);
+    } else if (symptom.direction || !SearchForFailure(state, 1)) {
+      SearchForSteps(state, *symptom.metric, symptom.direction);
     }
   } catch (const SearchStopped& stop) {
     result.conclusion = stop.conclusion;
@@ -55,11 +55,12 @@ Bisection Bisect(const Bench& bench, const Lineage& lineage, const Task& task,
   return result;
 }
 
-Bisection BisectResumably(const Bench& bench, const fs::path& results, const Lineage& lineage,
-                          const Task& task, const Symptom& symptom) {
-  nlohmann::json question = {task, bench.night.host.fingerprint,
+Bisection BisectResumably(const MeasureContext& context, const fs::path& results,
+                          const BisectCandidates& candidates, const Task& task,
+                          const Symptom& symptom) {
+  nlohmann::json question = {task, context.night.host.fingerprint,
                              symptom.metric ? Name(*symptom.metric) : ""};
-  for (const Commit& commit : lineage.commits) question.push_back(commit.hash);
+  for (const Commit& commit : candidates.commits) question.push_back(commit.hash);
   const fs::path folder = results / "bisections" / HashText(Dump(question));
   if (fs::exists(folder)) spdlog::warn("resuming the search in {}", Key(task.subject));
 
@@ -67,40 +68,40 @@ Bisection BisectResumably(const Bench& bench, const fs::path& results, const Lin
   {
     History journal(folder, History::Access::kCreate);
     Night night;
-    night.host = bench.night.host;
-    result = Bisect({.lab = bench.lab,
+    night.host = context.night.host;
+    result = Bisect({.machine = context.machine,
                      .history = journal,
                      .night = night,
-                     .check = bench.check,
-                     .deadline = bench.deadline,
-                     .on_step = bench.on_step},
-                    lineage, task, symptom);
+                     .check = context.check,
+                     .deadline = context.deadline,
+                     .on_step = context.on_step},
+                    candidates, task, symptom);
   }
   if (result.conclusion != Conclusion::kUnfinished) fs::remove_all(folder);
   return result;
 }
 
-Inquiry InquireInto(const History& history, const Finding& finding) {
+BisectRequest BisectRequestFor(const History& history, const Finding& finding) {
   const Item& item = WorstItem(finding);
   const Night night = history.FindNight(finding.opened).value();
 
-  Inquiry inquiry;
-  inquiry.job = JobOf(FindRow(history, night, item.key).value());
-  Task& task = inquiry.job.task;
-  inquiry.bad = RevisionOf(history, item.build);
+  BisectRequest search;
+  search.job = JobOf(FindRow(history, night, item.key).value());
+  Task& task = search.job.task;
+  search.bad = RevisionOf(history, item.build);
   if (finding.kind == Kind::kFailure) {
-    inquiry.good = RevisionOf(history, LastPassingBuild(history, night, item.key));
-    return inquiry;
+    search.good = RevisionOf(history, LastPassingBuild(history, night, item.key));
+    return search;
   }
-  inquiry.good = RevisionOf(history, item.change.against.build);
+  search.good = RevisionOf(history, item.change.against.build);
   if (item.metric == Metric::kBaseline) task.subject.backend = task.baseline;
   task.baseline.clear();
-  inquiry.symptom = {IsLatency(item.metric) ? Metric::kLatency : item.metric, item.change.verdict};
+  search.symptom = {IsLatency(item.metric) ? Metric::kLatency : item.metric, item.change.verdict};
   // Later nights move the finding's newer end, which would start the search afresh.
   if (finding.bisection && finding.bisection->conclusion == Conclusion::kUnfinished) {
-    inquiry.bad = finding.bisection->bad;
+    search.bad = finding.bisection->bad;
   }
-  return inquiry;
+  return search;
 }
 
 void Record(History& history, const std::string& id, const Bisection& bisection) {

@@ -22,53 +22,53 @@ struct Health {
 };
 
 // A build passes only if it passes every time.
-Health Examine(Trail& trail, size_t index, int runs) {
+Health Examine(BisectState& state, size_t index, int runs) {
   constexpr double kBriefPairS = 0.01;
-  const std::string activity = "running " + trail.NameOf(index);
+  const std::string activity = "running " + state.NameOf(index);
   Job job;
   try {
-    job = trail.Make(index);
+    job = state.Make(index);
   } catch (const BuildFailure& failure) {
     return {kBuildFailure, failure.what(), 1};
   }
   job.task.pair_s = kBriefPairS;
   for (int run = 1; run <= runs; ++run) {
-    trail.Step(activity);
+    state.Step(activity);
     History nothing_cached;
-    const Bench& given = trail.bench();
-    const Row row = MeasureRow({.lab = given.lab,
+    const MeasureContext& given = state.context();
+    const Row row = MeasureRow({.machine = given.machine,
                                 .history = nothing_cached,
                                 .night = given.night,
                                 .check = given.check,
                                 .deadline = given.deadline},
                                job);
     if (row.status == Status::kPass) continue;
-    trail.Step(activity);
+    state.Step(activity);
     return {Name(row.status), row.reason.value_or(""), run};
   }
   return {"", "", runs};
 }
 
-bool FailsAlways(Trail& trail, size_t index, const Health& first) {
+bool FailsAlways(BisectState& state, size_t index, const Health& first) {
   if (first.runs > 1) return false;
   for (int run = 1; run < kRunsToTrust && first.failure != kBuildFailure; ++run) {
-    if (Examine(trail, index, 1).failure.empty()) return false;
+    if (Examine(state, index, 1).failure.empty()) return false;
   }
   return true;
 }
 
-Span Narrow(Trail& trail, Span span, const std::string& failure, bool begins, int runs) {
+Span Narrow(BisectState& state, Span span, const std::string& failure, bool begins, int runs) {
   const auto share_up_to = [&](size_t index) {
     return static_cast<double>(index - span.good) / static_cast<double>(span.bad - span.good);
   };
-  while (const auto probe = trail.Choose(span, share_up_to)) {
-    trail.Suspect(span);
-    const Health health = Examine(trail, *probe, runs);
+  while (const auto probe = state.Choose(span, share_up_to)) {
+    state.Suspect(span);
+    const Health health = Examine(state, *probe, runs);
     if (health.failure.empty() || health.failure == failure) {
       (health.failure.empty() == begins ? span.good : span.bad) = *probe;
     } else {
       // Another failure may hide the one that is sought.
-      trail.Skip(*probe, health.reason);
+      state.Skip(*probe, health.reason);
     }
   }
   return span;
@@ -76,32 +76,32 @@ Span Narrow(Trail& trail, Span span, const std::string& failure, bool begins, in
 
 }  // namespace
 
-bool SearchForFailure(Trail& trail, int tries) {
-  const Span whole = trail.Whole();
-  const Health oldest = Examine(trail, whole.good, tries);
-  const Health newest = Examine(trail, whole.bad, tries);
+bool SearchForFailure(BisectState& state, int tries) {
+  const Span whole = state.Whole();
+  const Health oldest = Examine(state, whole.good, tries);
+  const Health newest = Examine(state, whole.bad, tries);
   if (oldest.failure.empty() && newest.failure.empty()) return false;
   if (!oldest.failure.empty() && !newest.failure.empty()) {
     throw SearchStopped(Conclusion::kInconclusive, "both ends fail; the older: " + oldest.reason);
   }
   const bool begins = oldest.failure.empty();
   const Health& symptom = begins ? newest : oldest;
-  const bool always = FailsAlways(trail, begins ? whole.bad : whole.good, symptom);
+  const bool always = FailsAlways(state, begins ? whole.bad : whole.good, symptom);
 
   for (int runs = always ? 1 : kRunsIfFlaky;; runs = kRunsIfFlaky) {
-    const Span found = Narrow(trail, whole, symptom.failure, begins, runs);
+    const Span found = Narrow(state, whole, symptom.failure, begins, runs);
     const size_t passing = begins ? found.good : found.bad;
     const size_t failing = begins ? found.bad : found.good;
     const int passes = symptom.failure == kBuildFailure ? 1 : std::max(runs, kRunsToTrust);
-    const Health confirmed = Examine(trail, failing, kRunsIfFlaky);
-    if (confirmed.failure == symptom.failure && Examine(trail, passing, passes).failure.empty()) {
-      trail.Blame(found).failure = (begins ? "begins " : "ends ") + confirmed.Describe();
+    const Health confirmed = Examine(state, failing, kRunsIfFlaky);
+    if (confirmed.failure == symptom.failure && Examine(state, passing, passes).failure.empty()) {
+      state.Blame(found).failure = (begins ? "begins " : "ends ") + confirmed.Describe();
       return true;
     }
     if (runs == kRunsIfFlaky) {
       throw SearchStopped(Conclusion::kInconclusive,
                           fmt::format("the failure comes and goes, also around {}: {}",
-                                      trail.NameOf(found.bad), symptom.Describe()));
+                                      state.NameOf(found.bad), symptom.Describe()));
     }
   }
 }

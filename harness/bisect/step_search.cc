@@ -6,7 +6,7 @@
 
 #include "harness/base/text.h"
 #include "harness/bisect/searches.h"
-#include "harness/measure/duel.h"
+#include "harness/measure/paired_comparison.h"
 #include "harness/records/json.h"
 #include "harness/statistics/summary.h"
 
@@ -85,12 +85,12 @@ class Posterior {
 
 class StepSearch {
  public:
-  StepSearch(Trail& trail, Metric metric) : trail_(trail), metric_(metric) {}
+  StepSearch(BisectState& state, Metric metric) : state_(state), metric_(metric) {}
 
   void Run(std::optional<Verdict> direction) {
-    Bisection& result = trail_.result();
+    Bisection& result = state_.result();
     result.metric = metric_;
-    const Span whole = trail_.Whole();
+    const Span whole = state_.Whole();
     if (!Admit(whole.good) || !Admit(whole.bad)) {
       throw SearchStopped(Conclusion::kInconclusive,
                           "an end cannot be measured: " + result.skipped.back());
@@ -115,45 +115,45 @@ class StepSearch {
  private:
   // Builds and starts it, unless that has been tried. Returns whether it can be measured.
   bool Admit(size_t index) {
-    if (trail_.IsSkipped(index) || contenders_.contains(index)) return !trail_.IsSkipped(index);
+    if (state_.IsSkipped(index) || sides_.contains(index)) return !state_.IsSkipped(index);
     try {
-      const Job job = trail_.Make(index);
+      const Job job = state_.Make(index);
       task_ = job.task;
       Launch launch = LaunchOf(job);
-      launch.role = trail_.NameOf(index);
-      launch.deadline = trail_.bench().deadline;
-      Contender& contender =
-          contenders_.try_emplace(index, trail_.bench().lab, launch, job.build).first->second;
-      contender.Identify();
-      if (!SameWork(contender.first_load(), contenders_.at(0).first_load())) {
-        trail_.Skip(index, "it runs other sizes, weights or inputs");
+      launch.role = state_.NameOf(index);
+      launch.deadline = state_.context().deadline;
+      Side& side =
+          sides_.try_emplace(index, state_.context().machine, launch, job.build).first->second;
+      side.Identify();
+      if (!SameWork(side.first_load(), sides_.at(0).first_load())) {
+        state_.Skip(index, "it runs other sizes, weights or inputs");
       }
     } catch (const BuildFailure& failure) {
-      trail_.Skip(index, failure.what());
+      state_.Skip(index, failure.what());
     } catch (const CaseFailure& failure) {
-      trail_.Step("skipping " + trail_.NameOf(index));
-      trail_.Skip(index, failure.what());
+      state_.Step("skipping " + state_.NameOf(index));
+      state_.Skip(index, failure.what());
     }
-    return !trail_.IsSkipped(index);
+    return !state_.IsSkipped(index);
   }
 
   PairSeries& Series(const std::string& purpose, Span sides) {
-    Contender &a = contenders_.at(sides.good), &b = contenders_.at(sides.bad);
+    Side &a = sides_.at(sides.good), &b = sides_.at(sides.bad);
     const bool cold = metric_ == Metric::kCompile &&
                       (a.build().program.caches_compile || b.build().program.caches_compile);
     const std::string name = fmt::format("{} {} {}", purpose, sides.good, sides.bad);
     const auto [entry, is_new] =
-        series_.try_emplace(name, trail_.bench(), task_, name, &a, b, cold);
-    if (is_new) trail_.result().pairs += entry->second.taken();
+        series_.try_emplace(name, state_.context(), task_, name, &a, b, cold);
+    if (is_new) state_.result().pairs += entry->second.taken();
     return entry->second;
   }
 
   std::vector<double> Extend(PairSeries& series) {
     const size_t before = series.kept().size();
     while (series.kept().size() == before) {
-      trail_.Step("timing " + series.b().launch().role);
+      state_.Step("timing " + series.b().launch().role);
       series.Extend();
-      ++trail_.result().pairs;
+      ++state_.result().pairs;
     }
     if (!LogRatio(series.kept().back(), metric_)) {
       throw CaseFailure(Status::kFailToRun, fmt::format("it gives no {} figure", Name(metric_)),
@@ -205,7 +205,7 @@ class StepSearch {
     if (found.good != found.bad) {
       const Change effect = Compare(found);
       if (effect.verdict == direction_) {
-        trail_.Blame(found).effect = effect;
+        state_.Blame(found).effect = effect;
         rest -= std::log1p(*effect.change);
       }
     }
@@ -227,12 +227,12 @@ class StepSearch {
     }
     for (;;) {
       const Posterior posterior(span, support);
-      trail_.Suspect({posterior.Quantile(1 - kCertain) - 1, posterior.Quantile(kCertain)});
+      state_.Suspect({posterior.Quantile(1 - kCertain) - 1, posterior.Quantile(kCertain)});
       Span likeliest = {posterior.Quantile(0.5) - 1, posterior.Quantile(0.5)};
-      while (trail_.IsSkipped(likeliest.good)) --likeliest.good;
-      while (trail_.IsSkipped(likeliest.bad)) ++likeliest.bad;
-      const auto probe = trail_.Choose(span, [&](size_t index) { return posterior.UpTo(index); });
-      const bool worn_out = probe && contenders_.contains(*probe) &&
+      while (state_.IsSkipped(likeliest.good)) --likeliest.good;
+      while (state_.IsSkipped(likeliest.bad)) ++likeliest.bad;
+      const auto probe = state_.Choose(span, [&](size_t index) { return posterior.UpTo(index); });
+      const bool worn_out = probe && sides_.contains(*probe) &&
                             Series("probe", {span.good, *probe}).taken() >= kMaxPairs;
       if (!probe || worn_out || posterior.Within(likeliest) >= kCertain) {
         if (Admit(likeliest.good) && Admit(likeliest.bad)) return likeliest;
@@ -258,7 +258,7 @@ class StepSearch {
       }
     } catch (const CaseFailure& failure) {
       if (failure.role != series.b().launch().role) throw;
-      trail_.Skip(sides.bad, failure.what());
+      state_.Skip(sides.bad, failure.what());
       return {};
     }
     return ratios;
@@ -267,7 +267,7 @@ class StepSearch {
   // The builds that an interrupted search has pairs of.
   std::set<size_t> ProbedBefore(Span span) const {
     std::set<size_t> probes;
-    for (const auto& [series, pair] : trail_.bench().history.Pairs(trail_.bench().night)) {
+    for (const auto& [series, pair] : state_.context().history.Pairs(state_.context().night)) {
       const std::vector<std::string_view> words = Words(series);
       if (words.at(0) != "probe" || ParseNumber<size_t>(words.at(1)) != span.good) continue;
       const size_t index = std::stoul(std::string(words.at(2)));
@@ -276,22 +276,22 @@ class StepSearch {
     return probes;
   }
 
-  Trail& trail_;
+  BisectState& state_;
   Metric metric_;
   Verdict direction_ = Verdict::kSlower;
   std::optional<Bands> bands_;
   Task task_;
-  std::map<size_t, Contender> contenders_;
+  std::map<size_t, Side> sides_;
   std::map<std::string, PairSeries> series_;
 };
 
 }  // namespace
 
-void SearchForSteps(Trail& trail, Metric metric, std::optional<Verdict> direction) {
+void SearchForSteps(BisectState& state, Metric metric, std::optional<Verdict> direction) {
   try {
-    StepSearch(trail, metric).Run(direction);
+    StepSearch(state, metric).Run(direction);
   } catch (const CaseFailure& failure) {
-    trail.Step("stopping");
+    state.Step("stopping");
     throw SearchStopped(Conclusion::kInconclusive,
                         fmt::format("{} could not be measured: {}", failure.role, failure.what()));
   }

@@ -18,12 +18,12 @@ namespace {
 Row Measure(const Arguments& arguments, const Config& config, const Job& job,
             const Build& old_build) {
   Scratch scratch("ab of " + job.task.subject.model, 1, config.results);
-  scratch.bench.check = !arguments.Has("--no-check");
-  scratch.bench.must_pair = true;
+  scratch.context.check = !arguments.Has("--no-check");
+  scratch.context.must_pair = true;
   const auto only = arguments.Choice("--metric", {"latency", "compile", "memory"});
   std::vector metrics = {Metric::kLatency, Metric::kCompile, Metric::kMemory};
   if (only) metrics = {Named<Metric>(*only).value()};
-  return MeasureRow(scratch.bench, job, PastOf(scratch.bench, old_build, metrics));
+  return MeasureRow(scratch.context, job, HistoryOf(scratch.context, old_build, metrics));
 }
 
 // Unless a finding lists them.

@@ -18,17 +18,17 @@
 namespace nightbench {
 namespace {
 
-Inquiry InquiryOfFinding(const Config& config, const std::string& id) {
+BisectRequest RequestOfFinding(const Config& config, const std::string& id) {
   const History history(config.results, History::Access::kRead);
   const Finding finding = RequireFinding(history, id);
   if (!BlamesABuild(finding)) {
     throw UsageError(
         fmt::format("{} is of kind {}, which blames no build", finding.id, Name(finding.kind)));
   }
-  return InquireInto(history, finding);
+  return BisectRequestFor(history, finding);
 }
 
-Inquiry InquiryOfCase(const Arguments& arguments, Planner& planner) {
+BisectRequest RequestOfCase(const Arguments& arguments, Planner& planner) {
   Request request = RequestFrom(arguments);
   request.against = "none";
   request.task.placement.threads = ThreadsFrom(arguments);
@@ -36,8 +36,8 @@ Inquiry InquiryOfCase(const Arguments& arguments, Planner& planner) {
   return {planner.Plan(request), {Named<Metric>(metric.value_or("latency"))}, "", ""};
 }
 
-Lineage ReadyLineage(const Arguments& arguments, const Config& config, const Planner& planner,
-                     const Job& job) {
+BisectCandidates ReadyCandidates(const Arguments& arguments, const Config& config,
+                                 const Planner& planner, const Job& job) {
   if (arguments.All("--build").size() < 2 || arguments.Has("--good") || arguments.Has("--bad")) {
     throw UsageError("give --build two or more times, oldest first, or else --good and --bad");
   }
@@ -54,17 +54,17 @@ Lineage ReadyLineage(const Arguments& arguments, const Config& config, const Pla
     baseline.backend = job.task.baseline;
     ready.baseline = build(baseline);
   }
-  return LineageOfBuilds(builds);
+  return CandidatesOfBuilds(builds);
 }
 
 Bisection Search(const Arguments& arguments, const Config& config, const Planner& planner,
-                 const Inquiry& inquiry) {
-  const Job& job = inquiry.job;
-  const std::string good = arguments.Text("--good").value_or(inquiry.good);
-  const std::string bad = arguments.Text("--bad").value_or(inquiry.bad);
-  std::optional<Lineage> ready;
+                 const BisectRequest& search) {
+  const Job& job = search.job;
+  const std::string good = arguments.Text("--good").value_or(search.good);
+  const std::string bad = arguments.Text("--bad").value_or(search.bad);
+  std::optional<BisectCandidates> ready;
   if (arguments.Has("--build")) {
-    ready = ReadyLineage(arguments, config, planner, job);
+    ready = ReadyCandidates(arguments, config, planner, job);
   } else if (!config.build.git) {
     throw UsageError("give a --config whose build has a 'git' key, or list builds with --build");
   } else if (good.empty()) {
@@ -72,13 +72,15 @@ Bisection Search(const Arguments& arguments, const Config& config, const Planner
   }
 
   Scratch scratch("bisect of " + job.task.subject.model, 1, config.results);
-  scratch.bench.check = !arguments.Has("--no-check");
-  scratch.bench.deadline = scratch.lab.Now() + arguments.Positive("--deadline").value_or(kNever);
-  std::optional<Workshop> workshop;
-  const Lineage lineage = ready ? *ready
-                                : LineageOfCommits(workshop.emplace(config), planner, job, good,
-                                                   bad.empty() ? "HEAD" : bad);
-  return BisectResumably(scratch.bench, config.results, lineage, job.task, inquiry.symptom);
+  scratch.context.check = !arguments.Has("--no-check");
+  scratch.context.deadline =
+      scratch.machine.Now() + arguments.Positive("--deadline").value_or(kNever);
+  std::optional<CommitBuilder> builder;
+  const BisectCandidates candidates =
+      ready ? *ready
+            : CandidatesOfCommits(builder.emplace(config), planner, job, good,
+                                  bad.empty() ? "HEAD" : bad);
+  return BisectResumably(scratch.context, config.results, candidates, job.task, search.symptom);
 }
 
 std::string Format(const Bisection& bisection) {
@@ -99,9 +101,9 @@ ExitStatus RunBisect(const Arguments& arguments) {
   const Config config = ConfigFrom(arguments);
   Planner planner(config);
   const std::string target = *arguments.Text("MODEL");
-  const Inquiry inquiry =
-      IsFindingId(target) ? InquiryOfFinding(config, target) : InquiryOfCase(arguments, planner);
-  const Bisection bisection = Search(arguments, config, planner, inquiry);
+  const BisectRequest search =
+      IsFindingId(target) ? RequestOfFinding(config, target) : RequestOfCase(arguments, planner);
+  const Bisection bisection = Search(arguments, config, planner, search);
   arguments.Print(bisection, Format(bisection));
   if (IsFindingId(target)) {
     History history(config.results, History::Access::kWrite);

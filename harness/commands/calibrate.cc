@@ -33,8 +33,8 @@ struct Tally {
 
 void RunTrial(Scratch& scratch, const Job& job, const Build& old_build, Tally& tally) {
   ++scratch.night.number;
-  const Row row = MeasureRow(scratch.bench, job,
-                             PastOf(scratch.bench, old_build, std::array{Metric::kLatency}));
+  const Row row = MeasureRow(scratch.context, job,
+                             HistoryOf(scratch.context, old_build, std::array{Metric::kLatency}));
   if (row.status != Status::kPass) throw HarnessError("a trial failed: " + row.reason.value_or(""));
   tally.trials.push_back(*Headline(row));
   tally.seconds += row.elapsed_s;
@@ -49,11 +49,11 @@ void RunTrial(Scratch& scratch, const Job& job, const Build& old_build, Tally& t
 }
 
 // As in a night, the old side runs from the archive, so that any bias of that shows here.
-Build ArchivedCopy(Lab& lab, const Job& job) {
+Build ArchivedCopy(Machine& machine, const Job& job) {
   try {
-    const Build build = IdentifyBuild(lab, job);
-    lab.Keep(build);
-    return MakeBuild(lab.KeptCopy(build).value_or(build.program));
+    const Build build = IdentifyBuild(machine, job);
+    machine.Keep(build);
+    return MakeBuild(machine.KeptCopy(build).value_or(build.program));
   } catch (const CaseFailure& failure) {
     throw HarnessError(std::string("the case does not run: ") + failure.what());
   }
@@ -63,9 +63,9 @@ Build ArchivedCopy(Lab& lab, const Job& job) {
 std::pair<Tally, Tally> RunTrials(const Job& job, int trials, double slowdown) {
   const TemporaryFolder results;
   Scratch scratch("calibration", size_t{2} * trials, results.path());
-  scratch.bench.check = false;
-  scratch.bench.must_pair = true;
-  const Build old_build = ArchivedCopy(scratch.lab, job);
+  scratch.context.check = false;
+  scratch.context.must_pair = true;
+  const Build old_build = ArchivedCopy(scratch.machine, job);
   Job slowed = job;
   slowed.build.program.environment["NIGHTBENCH_EXTRA_WORK"] = fmt::to_string(slowdown);
   Tally same, planted;

@@ -9,7 +9,7 @@
 #include "harness/report/data.h"
 #include "harness/report/figures.h"
 #include "harness/report/terminal/text.h"
-#include "harness/source/workshop.h"
+#include "harness/source/commit_builder.h"
 #include "harness/unattended/nightly.h"
 
 namespace nightbench {

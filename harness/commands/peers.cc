@@ -9,7 +9,7 @@
 #include "harness/commands/arguments/case.h"
 #include "harness/commands/arguments/config.h"
 #include "harness/commands/scratch.h"
-#include "harness/measure/race.h"
+#include "harness/measure/peer_comparison.h"
 #include "harness/records/json.h"
 #include "harness/records/outcome.h"
 #include "harness/report/data.h"
@@ -57,8 +57,8 @@ std::map<std::string, Build> PeersOf(const Job& job, const Arguments& arguments,
 
 class Standings {
  public:
-  void Add(const Race& race, double peak_gflops) {
-    const Row& row = outcome_.rows.emplace_back(race.row);
+  void Add(const PeerComparison& comparison, double peak_gflops) {
+    const Row& row = outcome_.rows.emplace_back(comparison.row);
     std::optional<double> share;
     if (row.gflop && row.latency_ms) share = 1e3 * *row.gflop / *row.latency_ms / peak_gflops;
     if (row.speedup) log_speedups_.push_back(std::log(*row.speedup));
@@ -68,7 +68,7 @@ class Standings {
     entry["share_of_peak"] = share ? nlohmann::json(*share) : nlohmann::json();
     entry["peers"] = nlohmann::json::array();
     std::vector<std::string> others;
-    for (const Race::Peer& peer : race.peers) {
+    for (const PeerComparison::Peer& peer : comparison.peers) {
       entry["peers"].push_back({{"backend", peer.backend},
                                 {"latency_ms", peer.latency_ms},
                                 {"speedup", peer.speedup},
@@ -120,17 +120,18 @@ ExitStatus Peers(const Arguments& arguments) {
   }
   Scratch scratch("comparison with peers", jobs.size());
   scratch.progress.AlsoWithoutTerminal();
-  scratch.bench.check = !arguments.Has("--no-check");
-  scratch.bench.speedup_pairs =
+  scratch.context.check = !arguments.Has("--no-check");
+  scratch.context.speedup_pairs =
       arguments.Count("--pairs", kMaxSpeedupPairs).value_or(kPairsForAnInterval);
-  scratch.bench.rounds = arguments.Count("--repeat", kMaxRounds);
+  scratch.context.rounds = arguments.Count("--repeat", kMaxRounds);
   Standings standings;
   for (const Job& job : jobs) {
-    const Race race = RunRace(scratch.bench, job, PeersOf(job, arguments, config, planner));
-    standings.Add(race, MeasurePeakGflops(job.placement));
-    if (race.row.speedup) {
-      scratch.bench.on_step(fmt::format("{}: {:.2f}x over {}", race.row.key, *race.row.speedup,
-                                        race.row.task.baseline));
+    const PeerComparison comparison =
+        CompareWithPeers(scratch.context, job, PeersOf(job, arguments, config, planner));
+    standings.Add(comparison, MeasurePeakGflops(job.placement));
+    if (comparison.row.speedup) {
+      scratch.context.on_step(fmt::format("{}: {:.2f}x over {}", comparison.row.key,
+                                          *comparison.row.speedup, comparison.row.task.baseline));
     }
     scratch.progress.Advance();
   }

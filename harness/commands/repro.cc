@@ -56,22 +56,22 @@ Row Replay(Scratch& scratch, const History& history, const Config& config, const
     }
     if (!row.baseline_build.empty())
       job.baseline = RequireBuild(history, row.baseline_build, row.task.baseline, config);
-    return MeasureRow(scratch.bench, job);
+    return MeasureRow(scratch.context, job);
   }
 
   job.task.baseline.clear();
   scratch.history.Save(RequireBuild(history, item.change.against.build, backend, config));
-  Past past;
-  past.prior[item.metric == Metric::kBaseline ? Metric::kLatency : item.metric] =
+  RowHistory earlier;
+  earlier.prior[item.metric == Metric::kBaseline ? Metric::kLatency : item.metric] =
       item.change.against;
-  return MeasureRow(scratch.bench, job, past);
+  return MeasureRow(scratch.context, job, earlier);
 }
 
 std::vector<Row> ReplayAll(const Arguments& arguments, const History& history, Finding finding) {
   if (!arguments.Has("--all")) finding.items = {WorstItem(finding)};
   const Config config = ConfigFrom(arguments);
   Scratch scratch("repro of " + finding.id, finding.items.size(), config.results);
-  scratch.bench.check = finding.kind == Kind::kFailure;
+  scratch.context.check = finding.kind == Kind::kFailure;
   std::vector<Row> rows;
   for (const Item& item : finding.items) {
     rows.push_back(Replay(scratch, history, config, finding, item));
@@ -142,7 +142,7 @@ ExitStatus ReproRow(const Arguments& arguments) {
   } else {
     job.baseline = RequireBuild(history, stored.baseline_build, stored.task.baseline, config);
   }
-  const Row row = MeasureRow(Scratch("repro of " + stored.key, 1, results).bench, job);
+  const Row row = MeasureRow(Scratch("repro of " + stored.key, 1, results).context, job);
 
   nlohmann::json document = row;
   document["stored"] = stored;

@@ -30,12 +30,12 @@ std::string OutputsFrom(const Arguments& arguments) {
 
 Row Measure(const Arguments& arguments, const Job& job) {
   Scratch scratch("run of " + job.task.subject.model);
-  scratch.bench.check = !arguments.Has("--no-check");
-  scratch.bench.profile = arguments.Has("--profile");
-  scratch.bench.speedup_pairs = arguments.Count("--pairs", kMaxSpeedupPairs).value_or(1);
-  scratch.bench.rounds = arguments.Count("--repeat", kMaxRounds);
-  scratch.bench.save_outputs = OutputsFrom(arguments);
-  return MeasureRow(scratch.bench, job);
+  scratch.context.check = !arguments.Has("--no-check");
+  scratch.context.profile = arguments.Has("--profile");
+  scratch.context.speedup_pairs = arguments.Count("--pairs", kMaxSpeedupPairs).value_or(1);
+  scratch.context.rounds = arguments.Count("--repeat", kMaxRounds);
+  scratch.context.save_outputs = OutputsFrom(arguments);
+  return MeasureRow(scratch.context, job);
 }
 
 ExitStatus Run(const Arguments& arguments) {

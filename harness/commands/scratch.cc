@@ -8,10 +8,10 @@ namespace nightbench {
 
 Scratch::Scratch(const std::string& activity, size_t rows, const std::filesystem::path& results)
     : lock(HostLockPath(), activity),
-      lab(ArchiveIn(results)),
+      machine(ArchiveIn(results)),
       progress(rows),
-      bench{.lab = lab, .history = history, .night = night, .on_step = progress.Steps()} {
-  night.host = lab.DescribeHost();
+      context{.machine = machine, .history = history, .night = night, .on_step = progress.Steps()} {
+  night.host = machine.DescribeHost();
   night.number = std::random_device()();  // It seeds the order of the rounds.
 }
 

@@ -104,7 +104,7 @@ ExitStatus SingleRun(const Arguments& arguments) {
                     plan.jobs.size() > 1 ? fmt::format("{}. ", outcome.rows.size() + 1) : "",
                     heading));
     const Row& row = outcome.rows.emplace_back(
-        MeasureRow(Scratch("run of " + job.task.subject.model).bench, job));
+        MeasureRow(Scratch("run of " + job.task.subject.model).context, job));
     say(FormatCase(row) + "\n" + UpstreamHeader(scenario) + UpstreamLine(scenario, row));
   }
   arguments.Print(AsJson(outcome), "");

@@ -70,10 +70,10 @@ void PrintScaling(const Arguments& arguments, const Outcome& outcome) {
 
 std::vector<Row> Measure(const Arguments& arguments, const std::vector<Job>& jobs) {
   Scratch scratch("sweep of " + jobs.front().task.subject.model, jobs.size());
-  scratch.bench.check = !arguments.Has("--no-check");
+  scratch.context.check = !arguments.Has("--no-check");
   std::vector<Row> rows;
   for (const Job& job : jobs) {
-    rows.push_back(MeasureRow(scratch.bench, job));
+    rows.push_back(MeasureRow(scratch.context, job));
     scratch.progress.Advance();
   }
   return rows;

@@ -17,7 +17,7 @@ struct BuildSpec {
   std::string worker;  // The native worker itself.
   std::string python;
   Environment environment;
-  std::optional<GitSource> git;  // Then the rest cannot run until a Workshop has made it.
+  std::optional<GitSource> git;  // Then the rest cannot run until a CommitBuilder has made it.
 };
 
 enum class Runtime { kNative, kPython, kCustom };

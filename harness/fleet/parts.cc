@@ -143,14 +143,14 @@ std::vector<Row> Parts::Measure(int id, int total) const {
   NightHost host(config_, fmt::format("part {} of a night of {}", id, suite.name));
   const fs::path attempt = BeginAttempt(id);
   History history(attempt, History::Access::kWrite);
-  const Night night = OpenNight(host.lab(), history, suite);
+  const Night night = OpenNight(host.machine(), history, suite);
   const SharedPlan plan = AgreeOnPlan(folder_, history, night, suite, total);
 
   std::set<std::string> keys;
   for (size_t i = 0; i < plan.tasks.size(); ++i) {
     if (plan.part_of_task.at(i) == id) keys.insert(Key(plan.tasks[i].subject));
   }
-  host.lab().LogTo(WorkerLogsIn(config_.results, plan.night));
+  host.machine().LogTo(WorkerLogsIn(config_.results, plan.night));
   host.Measure(history, night, suite, keys);
   WriteFileAtomically(attempt / kFinishedMark, "");
   return history.Rows(night);

@@ -53,7 +53,7 @@ std::vector<fs::path> StartedFiles(const fs::path& traces, const fs::path& folde
 
 class CommandRunner : public Runner {
  public:
-  CommandRunner(Lab& lab, Launch launch) : launch_(std::move(launch)) {
+  CommandRunner(Machine& machine, Launch launch) : launch_(std::move(launch)) {
     const Program& program = launch_.program;
     if (launch_.placement.strict) throw Failure("a command's binding cannot be proven strict");
     WorkerSpec spec = SpecOf(launch_);
@@ -63,13 +63,13 @@ class CommandRunner : public Runner {
       spec.environment["LD_DEBUG_OUTPUT"] = traces.emplace().path() / "trace";
       spec.environment["PYTHONPYCACHEPREFIX"] = imports.emplace().path();
     }
-    Read(lab, RunCommand({.arguments = CommandFor(launch_),
-                          .environment = WorkerEnvironment(spec),
-                          .folder = program.folder,
-                          .timeout = Seconds(
-                              std::clamp(launch_.deadline - lab.Now(), 0.0, launch_.timeout_s)),
-                          .cpus = launch_.placement.cpus,
-                          .nodes = launch_.placement.nodes}));
+    Read(machine, RunCommand({.arguments = CommandFor(launch_),
+                              .environment = WorkerEnvironment(spec),
+                              .folder = program.folder,
+                              .timeout = Seconds(std::clamp(launch_.deadline - machine.Now(), 0.0,
+                                                            launch_.timeout_s)),
+                              .cpus = launch_.placement.cpus,
+                              .nodes = launch_.placement.nodes}));
     if (!traces) return;
     libraries_ = HashOutside(launch_.cache, StartedFiles(traces->path(), program.folder));
     modules_ = HashOutside(launch_.cache, CompiledModules(imports->path()));
@@ -102,11 +102,11 @@ class CommandRunner : public Runner {
   }
 
  private:
-  void Read(Lab& lab, const CommandResult& result) {
+  void Read(Machine& machine, const CommandResult& result) {
     const std::string ending = result.errors.empty() ? "" : "; its log ends: " + result.errors;
     if (!result.ok) {
       ThrowIfInterrupted();
-      if (lab.Now() >= launch_.deadline) throw DeadlinePassed();
+      if (machine.Now() >= launch_.deadline) throw DeadlinePassed();
       throw Failure(
           fmt::format("the command {}{}", result.outcome, ending),
           result.outcome.starts_with("timed out") ? Status::kTimeout : Status::kFailToRun);
@@ -142,8 +142,8 @@ class CommandRunner : public Runner {
 
 }  // namespace
 
-std::unique_ptr<Runner> RunBenchmarkCommand(Lab& lab, const Launch& launch) {
-  return std::make_unique<CommandRunner>(lab, launch);
+std::unique_ptr<Runner> RunBenchmarkCommand(Machine& machine, const Launch& launch) {
+  return std::make_unique<CommandRunner>(machine, launch);
 }
 
 }  // namespace nightbench

@@ -25,9 +25,9 @@ void KeepBest(const std::vector<Operator>& pass, std::vector<Operator>& best) {
     best[i].seconds = std::min(best[i].seconds, pass[i].seconds);
 }
 
-std::string InspectionKey(const Bench& bench, const Contender& contender) {
-  return fmt::format("{} {} {}", Key(contender.launch().subject), contender.first_load().workload,
-                     bench.night.host.fingerprint);
+std::string InspectionKey(const MeasureContext& context, const Side& side) {
+  return fmt::format("{} {} {}", Key(side.launch().subject), side.first_load().workload,
+                     context.night.host.fingerprint);
 }
 
 std::string DescribeFailedChecks(const Accuracy& accuracy) {
@@ -44,25 +44,25 @@ std::string DescribeFailedChecks(const Accuracy& accuracy) {
   return failed.empty() ? "the worker's check failed" : fmt::to_string(fmt::join(failed, "; "));
 }
 
-Inspection Inspect(const Bench& bench, const Contender& contender, Runner& runner) {
+Inspection Inspect(const MeasureContext& context, const Side& side, Runner& runner) {
   constexpr int kCallsToShow = 3;
-  const std::string key = InspectionKey(bench, contender);
-  if (auto stored = bench.history.FindInspection(contender.build().id, key)) return *stored;
+  const std::string key = InspectionKey(context, side);
+  if (auto stored = context.history.FindInspection(side.build().id, key)) return *stored;
   Inspection inspection;
-  if (bench.profile || bench.for_later) {
-    inspection.operators = runner.Profile(bench.profile ? kCallsToShow : 1);
+  if (context.profile || context.for_later) {
+    inspection.operators = runner.Profile(context.profile ? kCallsToShow : 1);
   }
-  if (bench.check) inspection.accuracy = runner.Check();
-  if (bench.for_later && (!inspection.accuracy || inspection.accuracy->passed)) {
-    bench.history.Save(contender.build().id, key, inspection);
+  if (context.check) inspection.accuracy = runner.Check();
+  if (context.for_later && (!inspection.accuracy || inspection.accuracy->passed)) {
+    context.history.Save(side.build().id, key, inspection);
   }
   return inspection;
 }
 
 }  // namespace
 
-void Examine(const Bench& bench, const Contender& contender, Runner& runner, Row& row) {
-  const Loaded& loaded = contender.first_load();
+void Examine(const MeasureContext& context, const Side& side, Runner& runner, Row& row) {
+  const Loaded& loaded = side.first_load();
   row.executed = loaded.executed;
   row.parameters = loaded.parameters;
   row.gflop = loaded.gflop;
@@ -73,10 +73,10 @@ void Examine(const Bench& bench, const Contender& contender, Runner& runner, Row
   row.memory_bound = binding.memory_bound;
   std::ranges::copy(binding.problems, std::back_inserter(row.notes));
 
-  if (!bench.save_outputs.empty()) runner.SaveOutputs(bench.save_outputs);
-  Inspection inspection = Inspect(bench, contender, runner);
+  if (!context.save_outputs.empty()) runner.SaveOutputs(context.save_outputs);
+  Inspection inspection = Inspect(context, side, runner);
   row.accuracy = inspection.accuracy;
-  if (bench.profile) row.operators = std::move(inspection.operators);
+  if (context.profile) row.operators = std::move(inspection.operators);
   if (row.accuracy && !row.accuracy->passed) {
     throw CaseFailure(Status::kFailAccuracy, DescribeFailedChecks(*row.accuracy));
   }
@@ -89,19 +89,19 @@ void Examine(const Bench& bench, const Contender& contender, Runner& runner, Row
     row.notes.push_back(
         fmt::format("other sizes made it compile {} times", *row.accuracy->compiles));
   }
-  if (bench.profile && row.operators.empty()) row.notes.emplace_back("the worker cannot profile");
+  if (context.profile && row.operators.empty()) row.notes.emplace_back("the worker cannot profile");
 }
 
-Profiles StoredProfiles(const Bench& bench, const std::string& old_build,
-                        const Contender& new_side) {
+Profiles StoredProfiles(const MeasureContext& context, const std::string& old_build,
+                        const Side& new_side) {
   const auto operators = [&](const std::string& build) {
-    const auto stored = bench.history.FindInspection(build, InspectionKey(bench, new_side));
+    const auto stored = context.history.FindInspection(build, InspectionKey(context, new_side));
     return stored ? stored->operators : std::vector<Operator>();
   };
   return {operators(old_build), operators(new_side.build().id)};
 }
 
-Profiles ProfileBoth(Contender& old_side, Contender& new_side) {
+Profiles ProfileBoth(Side& old_side, Side& new_side) {
   constexpr int kPasses = 2;
   constexpr int kCalls = 2;
   Profiles profiles;

@@ -3,14 +3,15 @@
 #include <string>
 #include <vector>
 
-#include "harness/measure/bench.h"
-#include "harness/measure/contender.h"
+#include "harness/measure/context.h"
+#include "harness/measure/side.h"
 
 namespace nightbench {
 
-// Fills in what `runner` says of its case. Checks and profiles it, as far as the bench asks, unless
-// the history has done so for this build, case and host. Throws CaseFailure for a wrong answer.
-void Examine(const Bench& bench, const Contender& contender, Runner& runner, Row& row);
+// Fills in what `runner` says of its case. Checks and profiles it, as far as the context asks,
+// unless the history has done so for this build, case and host. Throws CaseFailure for a wrong
+// answer.
+void Examine(const MeasureContext& context, const Side& side, Runner& runner, Row& row);
 
 struct Profiles {
   std::vector<Operator> old_operators;
@@ -18,11 +19,11 @@ struct Profiles {
 };
 
 // Each operator's best time over a few passes, which alternate between the builds.
-Profiles ProfileBoth(Contender& old_side, Contender& new_side);
+Profiles ProfileBoth(Side& old_side, Side& new_side);
 
 // The profiles that the two builds' inspections stored.
-Profiles StoredProfiles(const Bench& bench, const std::string& old_build,
-                        const Contender& new_side);
+Profiles StoredProfiles(const MeasureContext& context, const std::string& old_build,
+                        const Side& new_side);
 
 // The operators that account for a slowdown by the fraction `loss`, and those whose implementation
 // changed: new reference kernels first, then by time lost.

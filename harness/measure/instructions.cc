@@ -6,7 +6,7 @@
 
 #include "harness/base/files.h"
 #include "harness/base/text.h"
-#include "harness/measure/bench.h"
+#include "harness/measure/context.h"
 #include "harness/records/json.h"
 
 namespace nightbench {

@@ -2,75 +2,77 @@
 
 #include <list>
 
-#include "harness/measure/trial.h"
+#include "harness/measure/row_measurement.h"
 
 namespace nightbench {
 namespace {
 
-void MeasureGroup(std::list<Trial> screening, double error_level,
+void MeasureGroup(std::list<RowMeasurement> screening, double error_level,
                   const std::function<void(Row)>& on_row) {
-  std::list<Trial> suspects;
+  std::list<RowMeasurement> suspects;
   while (!screening.empty()) {
     for (auto next = screening.begin(); next != screening.end();) {
-      const auto trial = next++;
-      if (trial->Screen()) continue;
-      if (trial->Doubts() > 0) {
-        suspects.splice(suspects.end(), screening, trial);
+      const auto row = next++;
+      if (row->Screen()) continue;
+      if (row->UnconfirmedCount() > 0) {
+        suspects.splice(suspects.end(), screening, row);
       } else {
-        on_row(trial->Finish(error_level));
-        screening.erase(trial);
+        on_row(row->Finish(error_level));
+        screening.erase(row);
       }
     }
   }
 
-  int doubts = 0;
-  for (Trial& trial : suspects) doubts += trial.Doubts();
-  suspects.sort([](Trial& a, Trial& b) { return a.Suspicion() > b.Suspicion(); });
+  int unconfirmed = 0;
+  for (RowMeasurement& row : suspects) unconfirmed += row.UnconfirmedCount();
+  suspects.sort(
+      [](RowMeasurement& a, RowMeasurement& b) { return a.LargestChange() > b.LargestChange(); });
   while (!suspects.empty()) {
     for (auto next = suspects.begin(); next != suspects.end();) {
-      const auto trial = next++;
-      if (trial->Confirm(error_level / doubts)) continue;
-      on_row(trial->Finish(error_level / doubts));
-      suspects.erase(trial);
+      const auto row = next++;
+      if (row->Confirm(error_level / unconfirmed)) continue;
+      on_row(row->Finish(error_level / unconfirmed));
+      suspects.erase(row);
     }
   }
 }
 
 }  // namespace
 
-void MeasureRows(const Bench& bench, std::span<const Job> jobs, size_t suite_size,
-                 const std::function<Past(const Job&)>& past_of,
+void MeasureRows(const MeasureContext& context, std::span<const Job> jobs, size_t suite_size,
+                 const std::function<RowHistory(const Job&)>& history_of,
                  const std::function<void(Row)>& on_row) {
   while (!jobs.empty()) {
     const size_t size = std::min(jobs.size(), kGroupSize);
-    std::list<Trial> trials;
-    for (const Job& job : jobs.first(size)) trials.emplace_back(bench, job, past_of(job));
+    std::list<RowMeasurement> rows;
+    for (const Job& job : jobs.first(size)) rows.emplace_back(context, job, history_of(job));
     // Each group spends its own share of the night's error, so its rows finish before the next
     // starts, and a deadline or another host's part cannot hold a verdict back.
-    MeasureGroup(std::move(trials), kNightErrorLevel * size / suite_size, on_row);
+    MeasureGroup(std::move(rows), kNightErrorLevel * size / suite_size, on_row);
     jobs = jobs.subspan(size);
   }
 }
 
-Row MeasureRow(const Bench& bench, const Job& job, const Past& past) {
+Row MeasureRow(const MeasureContext& context, const Job& job, const RowHistory& earlier) {
   Row result;
   MeasureRows(
-      bench, {&job, 1}, 1, [&](const Job&) { return past; },
+      context, {&job, 1}, 1, [&](const Job&) { return earlier; },
       [&](Row row) { result = std::move(row); });
   return result;
 }
 
-Past PastOf(const Bench& bench, const Build& old_build, std::span<const Metric> metrics) {
-  bench.history.Save(old_build);
-  Past past;
-  for (Metric metric : metrics) past.prior[metric].build = old_build.id;
-  return past;
+RowHistory HistoryOf(const MeasureContext& context, const Build& old_build,
+                     std::span<const Metric> metrics) {
+  context.history.Save(old_build);
+  RowHistory earlier;
+  for (Metric metric : metrics) earlier.prior[metric].build = old_build.id;
+  return earlier;
 }
 
-Build IdentifyBuild(Lab& lab, const Job& job) {
-  Contender contender(lab, LaunchOf(job), job.build);
-  contender.Identify();
-  return contender.build();
+Build IdentifyBuild(Machine& machine, const Job& job) {
+  Side side(machine, LaunchOf(job), job.build);
+  side.Identify();
+  return side.build();
 }
 
 }  // namespace nightbench

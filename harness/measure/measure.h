@@ -3,7 +3,7 @@
 #include <functional>
 #include <span>
 
-#include "harness/measure/bench.h"
+#include "harness/measure/context.h"
 
 namespace nightbench {
 
@@ -12,16 +12,17 @@ inline constexpr size_t kGroupSize = 8;
 
 // Gives each job exactly one row, passed to `on_row` as soon as it is final. The night's error
 // level is shared among `suite_size` rows, of which these may be only some.
-void MeasureRows(const Bench& bench, std::span<const Job> jobs, size_t suite_size,
-                 const std::function<Past(const Job&)>& past_of,
+void MeasureRows(const MeasureContext& context, std::span<const Job> jobs, size_t suite_size,
+                 const std::function<RowHistory(const Job&)>& history_of,
                  const std::function<void(Row)>& on_row);
 
-Row MeasureRow(const Bench& bench, const Job& job, const Past& past = {});
+Row MeasureRow(const MeasureContext& context, const Job& job, const RowHistory& earlier = {});
 
-// A past in which `old_build` is all that there is, for a verdict on demand. Stores the build.
-Past PastOf(const Bench& bench, const Build& old_build, std::span<const Metric> metrics);
+// A history in which `old_build` is all that there is, for a verdict on demand. Stores the build.
+RowHistory HistoryOf(const MeasureContext& context, const Build& old_build,
+                     std::span<const Metric> metrics);
 
 // The build that a job's program loads now.
-Build IdentifyBuild(Lab& lab, const Job& job);
+Build IdentifyBuild(Machine& machine, const Job& job);
 
 }  // namespace nightbench

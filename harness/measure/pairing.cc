@@ -18,10 +18,10 @@ constexpr double kMaxCalls = 500;
 constexpr double kMinRounds = 3;  // The fewest whose median outvotes one slow call.
 constexpr double kMaxRounds = 40;
 
-struct Side {
-  Contender* contender;
+struct TimedSide {
+  Side* source;
   Sample* sample;
-  Contender::Started worker = {};
+  Side::Started worker = {};
   WorkerUsage usage = {};  // As last read.
 };
 
@@ -37,10 +37,10 @@ int CallsIn(double seconds, double call_s) {
 }
 
 // Returns each side's time for a call. All get the same number of calls.
-std::vector<double> WarmUp(std::span<Side> sides) {
+std::vector<double> WarmUp(std::span<TimedSide> sides) {
   std::vector<double> call_s;
-  for (Side& side : sides) {
-    side.worker = side.contender->Start();
+  for (TimedSide& side : sides) {
+    side.worker = side.source->Start();
     call_s.push_back(side.worker.runner->Run(1).front());
   }
   if (std::ranges::min(call_s) < kShortCallS) {
@@ -48,7 +48,7 @@ std::vector<double> WarmUp(std::span<Side> sides) {
     for (size_t i = 0; i < sides.size(); ++i)
       call_s[i] = Median(sides[i].worker.runner->Run(calls));
   }
-  for (Side& side : sides) side.usage = side.worker.runner->ReadUsage();
+  for (TimedSide& side : sides) side.usage = side.worker.runner->ReadUsage();
   return call_s;
 }
 
@@ -66,15 +66,15 @@ Schedule Plan(const std::vector<double>& call_s, double seconds) {
   return schedule;
 }
 
-void RunBlock(Lab& lab, Side& side, const Schedule& schedule) {
+void RunBlock(Machine& machine, TimedSide& side, const Schedule& schedule) {
   constexpr double kMostOutsideTheCall = 0.05;
   Runner& runner = *side.worker.runner;
-  const Placement& placement = side.contender->launch().placement;
-  const Interference signals = lab.ReadSignals(placement);
-  const double start = lab.Now();
+  const Placement& placement = side.source->launch().placement;
+  const Interference signals = machine.ReadSignals(placement);
+  const double start = machine.Now();
   const std::vector<double> block = runner.Run(schedule.dropped + schedule.kept);
-  const double elapsed_s = lab.Now() - start;
-  const double steal_s = (lab.ReadSignals(placement) - signals).steal_s;
+  const double elapsed_s = machine.Now() - start;
+  const double steal_s = (machine.ReadSignals(placement) - signals).steal_s;
   const WorkerUsage before = std::exchange(side.usage, runner.ReadUsage());
 
   // A slow call seldom escapes the hypervisor, but all that was stolen then lies within it, and it
@@ -91,19 +91,19 @@ void RunBlock(Lab& lab, Side& side, const Schedule& schedule) {
 }
 
 // Returns whether every side had its CPUs to itself.
-bool RunRound(Lab& lab, std::span<Side> sides, const Schedule& schedule) {
+bool RunRound(Machine& machine, std::span<TimedSide> sides, const Schedule& schedule) {
   bool undisturbed = true;
-  for (Side& side : sides) {
-    RunBlock(lab, side, schedule);
+  for (TimedSide& side : sides) {
+    RunBlock(machine, side, schedule);
     undisturbed &= Undisturbed(*side.sample, side.sample->rounds.size() - 1);
   }
   return undisturbed;
 }
 
 // The median of three lies between any two, so a third round could add little to two that agree.
-bool FirstRoundsAgree(std::span<const Side> sides) {
+bool FirstRoundsAgree(std::span<const TimedSide> sides) {
   constexpr double kClose = 0.025;
-  const auto step = [](const Side& side) {
+  const auto step = [](const TimedSide& side) {
     return std::log(CallSeconds(*side.sample, 1) / CallSeconds(*side.sample, 0));
   };
   return std::abs(step(sides[0]) - (sides.size() > 1 ? step(sides[1]) : 0)) < kClose;
@@ -111,31 +111,32 @@ bool FirstRoundsAgree(std::span<const Side> sides) {
 
 // A coin decides who starts each odd round, and the other starts the next, so that neither a
 // periodic disturbance nor a steady slowing favours one side. Rounds that another process cut into
-// are made up for, until `until` by the lab's clock.
-void RunRounds(Lab& lab, std::span<Side> sides, const Schedule& schedule, double until,
+// are made up for, until `until` by the machine's clock.
+void RunRounds(Machine& machine, std::span<TimedSide> sides, const Schedule& schedule, double until,
                std::mt19937_64& random) {
   constexpr int kMostRetries = 4;
   int undisturbed = 0;
   for (int round = 0; round < kMostRetries * schedule.rounds; ++round) {
-    if (round >= schedule.rounds && (undisturbed >= schedule.rounds || lab.Now() >= until)) break;
+    if (round >= schedule.rounds && (undisturbed >= schedule.rounds || machine.Now() >= until))
+      break;
     if (round % 2 == 1 || random() % 2 == 1) std::ranges::reverse(sides);
-    undisturbed += RunRound(lab, sides, schedule);
+    undisturbed += RunRound(machine, sides, schedule);
     if (schedule.may_skip_third && round == 1 && undisturbed == 2 && FirstRoundsAgree(sides)) break;
   }
 }
 
-void Release(std::span<Side> sides) {
-  for (Side& side : sides) {
+void Release(std::span<TimedSide> sides) {
+  for (TimedSide& side : sides) {
     side.sample->compile_s = side.worker.compile_s;
     side.sample->peak_rss_mb = side.usage.peak_rss_mb;
-    side.contender->Verify(*side.worker.runner);
+    side.source->Verify(*side.worker.runner);
     side.worker.runner.reset();
   }
 }
 
 }  // namespace
 
-Pair TimePair(Lab& lab, Contender* a, Contender& b, double seconds, uint64_t seed,
+Pair TimePair(Machine& machine, Side* a, Side& b, double seconds, uint64_t seed,
               std::optional<int> rounds) {
   constexpr double kUsableMemory = 0.9;
   constexpr double kMostOvertime = 3;
@@ -143,13 +144,13 @@ Pair TimePair(Lab& lab, Contender* a, Contender& b, double seconds, uint64_t see
   constexpr double kLeastStealS = 0.03;  // The kernel counts in steps of 10 ms.
   std::mt19937_64 random(seed);
   Pair pair;
-  std::vector<Side> sides;
+  std::vector<TimedSide> sides;
   sides.push_back({&b, &pair.b});
   if (a) sides.push_back({a, &pair.a});
   if (random() % 2 == 1) std::ranges::reverse(sides);
   const Placement& placement = b.launch().placement;
   pair.in_turn =
-      a && a->peak_rss_mb() + b.peak_rss_mb() > kUsableMemory * lab.FreeMemoryMb(placement);
+      a && a->peak_rss_mb() + b.peak_rss_mb() > kUsableMemory * machine.FreeMemoryMb(placement);
 
   const size_t together = pair.in_turn ? 1 : sides.size();
   // Sides that run in turn need equal rounds, and threads that share a CPU always wait.
@@ -160,21 +161,21 @@ Pair TimePair(Lab& lab, Contender* a, Contender& b, double seconds, uint64_t see
   if (one_shot) schedule = {.dropped = 0, .kept = 1, .rounds = 1};
   double timed_s = 0;
   for (size_t first = 0; first < sides.size(); first += together) {
-    const std::span<Side> alive = std::span(sides).subspan(first, together);
+    const std::span<TimedSide> alive = std::span(sides).subspan(first, together);
     if (!one_shot) {
       const std::vector<double> call_s = WarmUp(alive);
       if (!schedule) schedule = Plan(call_s, seconds * together / sides.size());
       if (rounds) schedule->rounds = *rounds;
       if (rounds || pair.in_turn) schedule->may_skip_third = false;
     }
-    const Interference before = lab.ReadSignals(placement);
-    const double start = lab.Now();
-    for (Side& side : alive) {
-      if (one_shot) side.worker = side.contender->Start();
+    const Interference before = machine.ReadSignals(placement);
+    const double start = machine.Now();
+    for (TimedSide& side : alive) {
+      if (one_shot) side.worker = side.source->Start();
     }
-    RunRounds(lab, alive, *schedule, start + spare_s, random);
-    timed_s += lab.Now() - start;
-    const Interference during = lab.ReadSignals(placement) - before;
+    RunRounds(machine, alive, *schedule, start + spare_s, random);
+    timed_s += machine.Now() - start;
+    const Interference during = machine.ReadSignals(placement) - before;
     pair.steal_s += during.steal_s;
     pair.throttled_periods += during.throttled_periods;
     Release(alive);
@@ -185,11 +186,12 @@ Pair TimePair(Lab& lab, Contender* a, Contender& b, double seconds, uint64_t see
   return pair;
 }
 
-Pair CompilePair(Contender& a, Contender& b, uint64_t seed) {
+Pair CompilePair(Side& a, Side& b, uint64_t seed) {
   Pair pair;
-  std::array<Side, 2> sides = {Side{&a, &pair.a}, Side{&b, &pair.b}};
+  std::array<TimedSide, 2> sides = {TimedSide{&a, &pair.a}, TimedSide{&b, &pair.b}};
   if (std::mt19937_64(seed)() % 2 == 1) std::ranges::reverse(sides);
-  for (Side& side : sides) side.sample->compile_s = side.contender->Start(/*cold=*/true).compile_s;
+  for (TimedSide& side : sides)
+    side.sample->compile_s = side.source->Start(/*cold=*/true).compile_s;
   return pair;
 }
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "harness/measure/lab.h"
+#include "harness/measure/machine.h"
 
 // What the replies of docs/protocol.md mean. One that breaks the protocol is a CaseFailure.
 namespace nightbench {

@@ -32,12 +32,12 @@ std::string HashPlan(const Suite& suite) {
 }
 
 // Starts one worker for each build that the night's rows name.
-bool BuildsAreTheSame(Lab& lab, const std::vector<Row>& rows, const Suite& suite) {
+bool BuildsAreTheSame(Machine& machine, const std::vector<Row>& rows, const Suite& suite) {
   std::map<std::string, const Job*> jobs;
   for (const Job& job : suite.jobs) jobs[Key(job.task.subject)] = &job;
   std::set<std::string> proven;
   const auto same = [&](const Job& job, const std::string& id) {
-    return !proven.insert(id).second || IdentifyBuild(lab, job).id == id;
+    return !proven.insert(id).second || IdentifyBuild(machine, job).id == id;
   };
   try {
     return std::ranges::all_of(rows, [&](const Row& row) {
@@ -59,10 +59,10 @@ std::string FreeId(const History& history, long now) {
   return id;
 }
 
-// Builds each job's Past.
-class Recollection {
+// Builds each job's RowHistory.
+class RowHistories {
  public:
-  Recollection(const History& history, const Night& night, const Suite& suite)
+  RowHistories(const History& history, const Night& night, const Suite& suite)
       : history_(history), night_(night), before_(history.LastPlan(suite.name)) {
     for (const Job& job : suite.jobs) keys_.insert(Key(job.task.subject));
     for (const Finding& finding : history.Findings(State::kOpen, suite.name)) {
@@ -72,28 +72,28 @@ class Recollection {
     }
   }
 
-  Past operator()(const Job& job) {
+  RowHistory operator()(const Job& job) {
     const std::string key = Key(job.task.subject);
-    Past past;
+    RowHistory earlier;
     const std::optional<Row> prior =
         history_.LastPassingRow(night_.suite, key, night_.host.fingerprint);
     if (!prior) {
       const Task* replaced = ReplacedBy(job.task, before_, keys_);
-      if (replaced) past.replaced = Key(replaced->subject);
-      return past;
+      if (replaced) earlier.replaced = Key(replaced->subject);
+      return earlier;
     }
-    past.open = open_[key];
-    past.series = history_.ReadSeries(night_.suite, key, night_.host.fingerprint);
+    earlier.open = open_[key];
+    earlier.series = history_.ReadSeries(night_.suite, key, night_.host.fingerprint);
     for (Metric metric : kMetrics) {
       const bool of_baseline = metric == Metric::kBaseline || metric == Metric::kSpeedup;
       if (!(Figure(*prior, metric) > 0) ||
           (of_baseline && prior->task.baseline != job.task.baseline)) {
         continue;
       }
-      past.prior[metric] = AsReference(*prior, metric);
-      if (prior->anchors.contains(metric)) past.anchors[metric] = prior->anchors.at(metric);
+      earlier.prior[metric] = AsReference(*prior, metric);
+      if (prior->anchors.contains(metric)) earlier.anchors[metric] = prior->anchors.at(metric);
     }
-    return past;
+    return earlier;
   }
 
  private:
@@ -101,7 +101,7 @@ class Recollection {
   const Night& night_;
   std::vector<Task> before_;
   std::set<std::string> keys_;
-  std::map<std::string, std::vector<Past::OpenItem>> open_;
+  std::map<std::string, std::vector<RowHistory::OpenItem>> open_;
 };
 
 // One row for each job, in the suite's order.
@@ -127,15 +127,15 @@ std::vector<Row> CollectRows(const History& history, const Night& night, const S
 
 }  // namespace
 
-Night OpenNight(Lab& lab, History& history, const Suite& suite) {
+Night OpenNight(Machine& machine, History& history, const Suite& suite) {
   Night night;
   night.suite = suite.name;
   night.plan = HashPlan(suite);
-  night.host = lab.DescribeHost();
+  night.host = machine.DescribeHost();
   for (Night& last : history.LastNights(1, suite.name)) {
     if (last.state != NightState::kRunning) continue;
     if (last.plan == night.plan && last.host.fingerprint == night.host.fingerprint &&
-        BuildsAreTheSame(lab, history.Rows(last), suite)) {
+        BuildsAreTheSame(machine, history.Rows(last), suite)) {
       spdlog::warn("resuming night {}, which did not finish", last.id);
       return last;
     }
@@ -145,7 +145,7 @@ Night OpenNight(Lab& lab, History& history, const Suite& suite) {
     history.Save(last);
   }
   const auto threads = [](const Job& job) { return job.placement.cpus.size(); };
-  night.probes = lab.Probe(std::ranges::max_element(suite.jobs, {}, threads)->placement);
+  night.probes = machine.Probe(std::ranges::max_element(suite.jobs, {}, threads)->placement);
   night.started = Now();
   night.id = FreeId(history, night.started);
   history.Save(night);
@@ -164,7 +164,7 @@ Night AdoptNight(History& history, Night night) {
   return night;
 }
 
-void MeasureNight(Lab& lab, History& history, const Night& night, const Suite& suite,
+void MeasureNight(Machine& machine, History& history, const Night& night, const Suite& suite,
                   const NightOptions& options) {
   std::set<std::string> done;
   for (const Row& row : history.Rows(night)) {
@@ -181,13 +181,13 @@ void MeasureNight(Lab& lab, History& history, const Night& night, const Suite& s
   for (const auto& [last_night, job] : by_last_night) jobs.push_back(*job);
   options.on_start(jobs.size());
 
-  const Bench bench{.lab = lab,
-                    .history = history,
-                    .night = night,
-                    .for_later = true,
-                    .deadline = options.deadline,
-                    .on_step = options.on_step};
-  MeasureRows(bench, jobs, suite.jobs.size(), Recollection(history, night, suite),
+  const MeasureContext context{.machine = machine,
+                               .history = history,
+                               .night = night,
+                               .for_later = true,
+                               .deadline = options.deadline,
+                               .on_step = options.on_step};
+  MeasureRows(context, jobs, suite.jobs.size(), RowHistories(history, night, suite),
               [&](const Row& row) {
                 history.Save(night, row);
                 spdlog::info("{}: {} {}", row.key, Name(row.status), row.reason.value_or(""));

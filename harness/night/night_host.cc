@@ -45,15 +45,15 @@ void SelftestOnNewCpu(const fs::path& results) {
 
 NightHost::NightHost(const Config& config, const std::string& activity)
     : lock_(HostLockPath(), activity),
-      lab_(ArchiveIn(config.results)),
-      deadline_(lab_.Now() + config.deadline_s.value_or(kNever)) {
+      machine_(ArchiveIn(config.results)),
+      deadline_(machine_.Now() + config.deadline_s.value_or(kNever)) {
   if (UsesInstalledKernels(config)) SelftestOnNewCpu(config.results);
 }
 
 void NightHost::Measure(History& history, const Night& night, const Suite& suite,
                         std::optional<std::set<std::string>> keys) {
   Progress progress;
-  MeasureNight(lab_, history, night, suite,
+  MeasureNight(machine_, history, night, suite,
                {.keys = std::move(keys),
                 .deadline = deadline_,
                 .on_start = [&](size_t cases) { progress.SetTotal(cases); },

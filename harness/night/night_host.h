@@ -1,7 +1,7 @@
 #pragma once
 
 #include "harness/host/lock.h"
-#include "harness/measure/process_lab.h"
+#include "harness/measure/local_machine.h"
 #include "harness/night/night.h"
 
 namespace nightbench {
@@ -12,7 +12,7 @@ class NightHost {
   // The deadline counts from when the lock is won.
   NightHost(const Config& config, const std::string& activity);
 
-  ProcessLab& lab() { return lab_; }
+  LocalMachine& machine() { return machine_; }
 
   // With a progress bar on a terminal. Without `keys`, all of the suite.
   void Measure(History& history, const Night& night, const Suite& suite,
@@ -20,7 +20,7 @@ class NightHost {
 
  private:
   Lock lock_;
-  ProcessLab lab_;
+  LocalMachine machine_;
   double deadline_;
 };
 

@@ -55,9 +55,9 @@ Environment WorkerEnvironment(const WorkerSpec& spec) {
   if (placement.cpus.empty()) return environment;
 
   // The plan decides the threads and their places, whatever a build's own variables say.
-  for (const char* rival :
+  for (const char* old :
        {"KMP_AFFINITY", "KMP_HW_SUBSET", "GOMP_CPU_AFFINITY", "OMP_THREAD_LIMIT"}) {
-    environment.erase(rival);
+    environment.erase(old);
   }
   for (const char* count : {"OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"}) {
     environment[count] = std::to_string(placement.threads);

@@ -37,7 +37,7 @@ Estimate EstimateChange(std::span<const double> samples, double error_level, dou
   return {Mean(samples), deviation * std::sqrt((count - 1.0) / count * rho / (1 - rho)), count};
 }
 
-double GlaringLoss(const Bands& bands) { return std::log1p(2 * bands.same); }
+double LargeLoss(const Bands& bands) { return std::log1p(2 * bands.same); }
 
 Standing Judge(const Evidence& evidence, const Bands& bands, double error_level) {
   std::vector<double> all = evidence.screen;
@@ -63,7 +63,7 @@ Standing Judge(const Evidence& evidence, const Bands& bands, double error_level)
   }
   if (screened < kScreenPairs) {
     // No number of further pairs would clear what is this far out.
-    const bool hopeless = screened >= 2 && std::ranges::min(all) > GlaringLoss(bands);
+    const bool hopeless = screened >= 2 && std::ranges::min(all) > LargeLoss(bands);
     return {open, hopeless ? Stage::kConfirm : Stage::kScreen};
   }
   if (std::abs(estimate.mean) > std::log1p(bands.change)) return {open, Stage::kConfirm};

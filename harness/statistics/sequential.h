@@ -33,7 +33,7 @@ struct Standing {
 };
 
 // A sample beyond this is twice what could count as unchanged.
-double GlaringLoss(const Bands& bands);
+double LargeLoss(const Bands& bands);
 
 // The first verdict that the evidence reached, or else its present interval. `error_level` is this
 // figure's share of the night's.

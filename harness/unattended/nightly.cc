@@ -48,10 +48,10 @@ void RunFinishHook(const Config& config, const Ending& ending) {
 
 Outcome RunHere(const Config& config, const Suite& suite, History& history) {
   NightHost host(config, "a night of " + suite.name);
-  const Night night = OpenNight(host.lab(), history, suite);
+  const Night night = OpenNight(host.machine(), history, suite);
   spdlog::info("night {} of suite {}: {} cases", night.id, suite.name, suite.jobs.size());
   Prune(config.results, history, config.keep);  // First, so that keeping less helps a full disk.
-  host.lab().LogTo(WorkerLogsIn(config.results, night));
+  host.machine().LogTo(WorkerLogsIn(config.results, night));
   host.Measure(history, night, suite);
   return ConcludeNight(history, night, suite,
                        [&](const Outcome& ended) { Publish(config.results, history, ended); });

@@ -6,7 +6,7 @@
 
 #include "harness/bisect/bisect.h"
 #include "harness/findings/replay.h"
-#include "harness/measure/process_lab.h"
+#include "harness/measure/local_machine.h"
 #include "harness/night/night.h"
 #include "harness/night/results.h"
 #include "harness/records/json.h"
@@ -29,8 +29,8 @@ Outcome FailNight(const Config& config, History& history, const Build& absent,
   Suite suite = Planner(config).PlanSuite();
   suite.expected_failures.clear();
   for (Job& job : suite.jobs) job.build = absent;
-  ProcessLab lab(ArchiveIn(config.results));
-  const Night night = OpenNight(lab, history, suite);
+  LocalMachine machine(ArchiveIn(config.results));
+  const Night night = OpenNight(machine, history, suite);
   history.Save(absent);
   for (const Job& job : suite.jobs) {
     Row row = BlankRow(job.task, Status::kFailToRun, reason);
@@ -51,25 +51,25 @@ bool AwaitsBisection(const Finding& finding) {
 void BisectFindings(const Config& config, History& history, Outcome& outcome) {
   if (!config.bisect_s || std::ranges::none_of(outcome.findings, AwaitsBisection)) return;
   const Lock lock(HostLockPath(), "the bisections of " + config.suite);
-  Workshop workshop(config);
+  CommitBuilder builder(config);
   const Planner planner(config);
-  ProcessLab lab(ArchiveIn(config.results));
-  lab.LogTo(WorkerLogsIn(config.results, *outcome.night));
+  LocalMachine machine(ArchiveIn(config.results));
+  machine.LogTo(WorkerLogsIn(config.results, *outcome.night));
   Progress progress;
-  const Bench bench = {.lab = lab,
-                       .history = history,
-                       .night = *outcome.night,
-                       .deadline = lab.Now() + *config.bisect_s,
-                       .on_step = progress.Steps()};
+  const MeasureContext context = {.machine = machine,
+                                  .history = history,
+                                  .night = *outcome.night,
+                                  .deadline = machine.Now() + *config.bisect_s,
+                                  .on_step = progress.Steps()};
   for (Finding& finding : outcome.findings) {
     if (!AwaitsBisection(finding)) continue;
     Bisection result;
     try {
-      const auto [job, symptom, good, bad] = InquireInto(history, finding);
+      const auto [job, symptom, good, bad] = BisectRequestFor(history, finding);
       if (good.empty() || good == bad) continue;  // No commit can be to blame.
       result =
-          BisectResumably(bench, config.results,
-                          LineageOfCommits(workshop, planner, job, good, bad), job.task, symptom);
+          BisectResumably(context, config.results,
+                          CandidatesOfCommits(builder, planner, job, good, bad), job.task, symptom);
     } catch (const Interrupted&) {
       throw;
     } catch (const std::exception& error) {
@@ -88,17 +88,17 @@ Outcome MeasureNewest(const Config& config, History& history,
   Config built;
   {
     const Lock lock(HostLockPath(), "a build for " + config.suite);
-    Workshop workshop(config);
-    const Commit commit = workshop.Wanted();
+    CommitBuilder builder(config);
+    const Commit commit = builder.Wanted();
     std::set<std::string> needed = NeededCommits(config, history);
     needed.insert(commit.hash);
-    workshop.KeepOnly(needed);
+    builder.KeepOnly(needed);
     try {
-      built = AtCommit(config, workshop, commit);
+      built = AtCommit(config, builder, commit);
     } catch (const BuildFailure& failure) {
       Program absent;
       absent.revision = commit.hash;
-      absent.command = {workshop.TreeOf(commit)};
+      absent.command = {builder.TreeOf(commit)};
       return FailNight(config, history, MakeBuild(absent), failure.what());
     }
   }

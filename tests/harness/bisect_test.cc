@@ -5,7 +5,7 @@
 #include <spdlog/spdlog.h>
 #include <random>
 #include "tests/harness/program.h"
-#include "tests/harness/simulated_lab.h"
+#include "tests/harness/simulated_machine.h"
 
 namespace nightbench {
 namespace {
@@ -21,7 +21,7 @@ class Searches : public testing::Test {
   // Each planted commit multiplies a figure from there on.
   void Plant(const std::map<int, double>& factors,
              double Behaviour::* figure = &Behaviour::latency_s) {
-    lab.behaviour = [=, this](int revision, const Case&) {
+    machine.behaviour = [=, this](int revision, const Case&) {
       Behaviour does{.noise = noise, .crashes = crashing.contains(revision)};
       for (const auto& [commit, factor] : factors) does.*figure *= revision >= commit ? factor : 1;
       return does;
@@ -30,11 +30,11 @@ class Searches : public testing::Test {
 
   Bisection Search(const Symptom& symptom = {Metric::kLatency, Verdict::kSlower},
                    History* journal = nullptr, double seconds = kNever) {
-    Lineage lineage;
-    for (int i = 0; i < 64; ++i) lineage.commits.push_back({std::to_string(i), ""});
+    BisectCandidates candidates;
+    for (int i = 0; i < 64; ++i) candidates.commits.push_back({std::to_string(i), ""});
     std::set<size_t> built;
-    lineage.is_built = [&](size_t index) { return built.contains(index); };
-    lineage.make = [&](size_t index, Seconds) {
+    candidates.is_built = [&](size_t index) { return built.contains(index); };
+    candidates.make = [&](size_t index, Seconds) {
       if (broken.contains(index)) throw BuildFailure("it is broken");
       built.insert(index);
       Program program;
@@ -45,11 +45,11 @@ class Searches : public testing::Test {
       return job;
     };
     History fresh;
-    return Bisect({.lab = lab,
+    return Bisect({.machine = machine,
                    .history = journal ? *journal : fresh,
                    .night = Night(),
-                   .deadline = lab.Now() + seconds},
-                  lineage, {}, symptom);
+                   .deadline = machine.Now() + seconds},
+                  candidates, {}, symptom);
   }
 
   static std::vector<int> Blamed(const Bisection& bisection) {
@@ -62,7 +62,7 @@ class Searches : public testing::Test {
 
   int AnyCommit() { return 1 + static_cast<int>(random() % 63); }
 
-  SimulatedLab lab;
+  SimulatedMachine machine;
   double noise = 0.01;
   std::set<size_t> broken;
   std::set<int> crashing;
@@ -166,7 +166,7 @@ TEST_F(Searches, FindWhereAFailureBeginsOrEnds) {
 }
 
 TEST_F(Searches, FindAFailureThatShowsOnlySometimes) {
-  lab.behaviour = [&](int revision, const Case&) {
+  machine.behaviour = [&](int revision, const Case&) {
     return Behaviour{.crashes = revision >= 17 && random() % 3 == 0};
   };
   int right = 0;
@@ -177,9 +177,9 @@ TEST_F(Searches, FindAFailureThatShowsOnlySometimes) {
 TEST_F(Searches, GoOnFromWhereTimeRanOut) {
   Plant({{45, 1.08}});
   const Symptom slower = {Metric::kLatency, Verdict::kSlower};
-  const double start = lab.Now();
+  const double start = machine.Now();
   Search();
-  const double whole_s = lab.Now() - start;
+  const double whole_s = machine.Now() - start;
 
   History journal;
   const Bisection first = Search(slower, &journal, 0.7 * whole_s);

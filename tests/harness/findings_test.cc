@@ -16,7 +16,7 @@ using testing::IsEmpty;
 
 TEST_F(Nights, HalfAPercentANightIsDriftWithinTenNights) {
   rows = 20;
-  lab.behaviour = [](int revision, const Case&) {
+  machine.behaviour = [](int revision, const Case&) {
     return Behaviour{.latency_s = 0.5 * std::pow(1.005, revision)};
   };
   std::set<std::string> drifted;
@@ -32,7 +32,7 @@ TEST_F(Nights, HalfAPercentANightIsDriftWithinTenNights) {
 
 TEST_F(Nights, TheAnchorFollowsAnImprovementSoThatLosingItSlowlyIsDrift) {
   rows = 1;
-  lab.behaviour = [](int revision, const Case&) {
+  machine.behaviour = [](int revision, const Case&) {
     return Behaviour{.latency_s = revision == 0 ? 0.5 : 0.4 * std::pow(1.005, revision)};
   };
   Run(0);
@@ -116,7 +116,7 @@ TEST_F(Nights, ARowWithTwoLevelsEndsAsOneUnstableNote) {
 }
 
 TEST_F(Nights, ARemovedCaseIsMissingAndItsRegressionIsNotFixed) {
-  lab.behaviour = [](int revision, const Case& subject) {
+  machine.behaviour = [](int revision, const Case& subject) {
     return Behaviour{.latency_s = revision > 0 && Number(subject) == 2 ? 0.6 : 0.5};
   };
   Run(0);
@@ -129,7 +129,7 @@ TEST_F(Nights, ARemovedCaseIsMissingAndItsRegressionIsNotFixed) {
 }
 
 TEST_F(Nights, AFailureIsOutOfTheGeomeanAndCountsUntilExpectedOrAccepted) {
-  lab.behaviour = [](int revision, const Case& subject) {
+  machine.behaviour = [](int revision, const Case& subject) {
     return Behaviour{.latency_s = revision < 3 ? 0.5 : 0.6,
                      .crashes = Number(subject) == 0 && revision % 3 != 0};
   };

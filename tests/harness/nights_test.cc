@@ -14,8 +14,8 @@ TEST_F(Nights, ADeadlineSkipsRowsThatThenGoFirstAndAreNoBaseline) {
   Latencies({1, 1.08});
   Run(0);
   int finished = 0;
-  const Outcome cut = Run(1, {.deadline = lab.Now() + 1e6, .on_row = [&](const Row&) {
-                                if (++finished == 8) lab.Wait(1e6);
+  const Outcome cut = Run(1, {.deadline = machine.Now() + 1e6, .on_row = [&](const Row&) {
+                                if (++finished == 8) machine.Wait(1e6);
                               }});
   ASSERT_EQ(std::ranges::count(cut.rows, Status::kPass, &Row::status), 8);
   EXPECT_EQ(cut.rows.back().status, Status::kSkipped);
@@ -35,7 +35,7 @@ TEST_F(Nights, AKilledNightResumesWithItsRowsAndPairs) {
   Latencies({1, 1.08});
   Run(0);
   int left = 0;
-  lab.on_load = [&] {
+  machine.on_load = [&] {
     if (--left == 0) throw HarnessError("killed");
   };
   // No attempt lasts long enough for one group, unless it is given the pairs of those before.

@@ -4,7 +4,7 @@
 #include <spdlog/spdlog.h>
 #include "harness/night/night.h"
 #include "harness/records/json.h"
-#include "tests/harness/simulated_lab.h"
+#include "tests/harness/simulated_machine.h"
 
 namespace nightbench {
 
@@ -47,22 +47,22 @@ class Nights : public testing::Test {
   }
 
   Outcome Run(int revision, const NightOptions& options = {}) {
-    if (in_place) lab.upgraded_in_place = std::exchange(revision, 0);
+    if (in_place) machine.upgraded_in_place = std::exchange(revision, 0);
     const Suite suite = SuiteAt(revision);
-    const Night night = OpenNight(lab, history, suite);
-    MeasureNight(lab, history, night, suite, options);
+    const Night night = OpenNight(machine, history, suite);
+    MeasureNight(machine, history, night, suite, options);
     return ConcludeNight(history, night, suite);
   }
 
   // Each revision's latency, as a factor, in every row and backend.
   void Latencies(const std::vector<double>& factors) {
-    lab.behaviour = [=](int revision, const Case&) {
+    machine.behaviour = [=](int revision, const Case&) {
       return Behaviour{.latency_s =
                            0.5 * factors.at(std::min<size_t>(revision, factors.size() - 1))};
     };
   }
 
-  SimulatedLab lab;
+  SimulatedMachine machine;
   History history;
   int rows = 3;
   std::string backend = "compiled";

@@ -34,7 +34,7 @@ TEST_F(Nights, AtMostOneUnchangedNightInAHundredRaisesAnAlarm) {
 TEST_F(Nights, NineteenInTwentySlowdownsOfThreePercentAreCaught) {
   rows = 100;
   // Each night slows another tenth of the rows.
-  lab.behaviour = [](int revision, const Case& subject) {
+  machine.behaviour = [](int revision, const Case& subject) {
     return Behaviour{.latency_s = Number(subject) % 10 < revision ? 0.515 : 0.5};
   };
   Run(0);
@@ -54,12 +54,12 @@ TEST_F(Nights, ASlowHostIsOneFindingAndNoRegression) {
   rows = 43;
   with_baseline = true;
   Run(0);
-  lab.host_factor = 1.15;
+  machine.host_factor = 1.15;
   const Outcome changed_build = Run(1);
   EXPECT_THAT(Kinds(changed_build), ElementsAre("host"));
   EXPECT_EQ(ExitStatusOf(changed_build), ExitStatus::kClean);
   EXPECT_THAT(Kinds(Run(2)), IsEmpty());
-  lab.host_factor *= 1.15;
+  machine.host_factor *= 1.15;
   EXPECT_THAT(Kinds(Run(2)), ElementsAre("host"));
 }
 
@@ -90,14 +90,14 @@ TEST_F(Nights, ASlowBuildIsOneRegressionThoughItsSpeedupIsFlat) {
 TEST_F(Nights, AFasterHostDoesNotHideASlowerBuild) {
   Latencies({1, 1.15});
   Run(0);
-  lab.host_factor = 1 / 1.15;
+  machine.host_factor = 1 / 1.15;
   EXPECT_THAT(Kinds(Run(1)), ElementsAre("host", "regression"));
 }
 
 TEST_F(Nights, EachMetricHasAVerdictOfItsOwn) {
   rows = 4;
   with_baseline = true;
-  lab.behaviour = [](int revision, const Case& subject) {
+  machine.behaviour = [](int revision, const Case& subject) {
     Behaviour does;
     if (revision == 0) return does;
     if (Number(subject) == 0 && subject.backend == "compiled") does.latency_s *= 15;
@@ -117,7 +117,7 @@ TEST_F(Nights, EachMetricHasAVerdictOfItsOwn) {
 }
 
 TEST_F(Nights, AnUnchangedBuildGetsOnePairAndANoisyRowGetsTheTime) {
-  lab.behaviour = [](int, const Case& subject) {
+  machine.behaviour = [](int, const Case& subject) {
     return Behaviour{.noise = Number(subject) == 0 ? 0.2 : 0.005};
   };
   Run(0);
@@ -140,7 +140,7 @@ TEST_F(Nights, AnUnchangedBuildGetsOnePairAndANoisyRowGetsTheTime) {
 }
 
 TEST_F(Nights, RoundsThatAnotherProcessCutIntoAreSetAside) {
-  lab.behaviour = [](int revision, const Case&) {
+  machine.behaviour = [](int revision, const Case&) {
     return Behaviour{.latency_s = revision == 0 ? 0.01 : 0.0103, .preempted = 0.6};
   };
   Run(0);
@@ -151,7 +151,7 @@ TEST_F(Nights, RoundsThatAnotherProcessCutIntoAreSetAside) {
 }
 
 TEST_F(Nights, SoAreRoundsThatTheHypervisorCutInto) {
-  lab.behaviour = [](int, const Case&) {
+  machine.behaviour = [](int, const Case&) {
     return Behaviour{.latency_s = 0.01, .preempted = 0.6, .by_a_guest = true};
   };
   Run(0);
@@ -159,7 +159,7 @@ TEST_F(Nights, SoAreRoundsThatTheHypervisorCutInto) {
 }
 
 TEST_F(Nights, WhatWasStolenFromASlowCallIsTakenOffIt) {
-  lab.behaviour = [](int, const Case&) {
+  machine.behaviour = [](int, const Case&) {
     return Behaviour{.latency_s = 2, .preempted = 1, .most_delay = 0.2, .by_a_guest = true};
   };
   Run(0);
@@ -187,13 +187,13 @@ TEST_F(Nights, WithoutAnOldBuildTheProbesTellTheHostFromTheCode) {
   in_place = true;
   Latencies({1});
   Run(0);
-  lab.host_factor = 1.15;
+  machine.host_factor = 1.15;
   EXPECT_THAT(Kinds(Run(1)), ElementsAre("host"));
   for (int night = 2; night < 12; ++night) ASSERT_THAT(Kinds(Run(night)), IsEmpty());
 }
 
 TEST_F(Nights, OtherBatchesWorkloadsAndHostsAreNotComparable) {
-  lab.behaviour = [](int revision, const Case& subject) {
+  machine.behaviour = [](int revision, const Case& subject) {
     return Behaviour{.latency_s = 0.5 * *subject.batch * (revision > 1 ? 2 : 1),
                      .workload = revision > 1 ? "larger" : "seeded"};
   };
@@ -207,14 +207,14 @@ TEST_F(Nights, OtherBatchesWorkloadsAndHostsAreNotComparable) {
   batch = 2;
   EXPECT_THAT(not_comparable(1), IsEmpty());
   EXPECT_THAT(not_comparable(2), IsEmpty());
-  lab.host = "two";
-  lab.host_factor = 2;
+  machine.host = "two";
+  machine.host_factor = 2;
   EXPECT_THAT(not_comparable(2), ElementsAre("host"));
 }
 
 TEST_F(Nights, AnOldBuildThatCrashesFailsNoRow) {
   Run(0);
-  lab.behaviour = [](int revision, const Case&) { return Behaviour{.crashes = revision == 0}; };
+  machine.behaviour = [](int revision, const Case&) { return Behaviour{.crashes = revision == 0}; };
   const Row row = Run(1).rows[0];
   EXPECT_EQ(row.status, Status::kPass);
   EXPECT_FALSE(Headline(row)->paired);
@@ -222,7 +222,7 @@ TEST_F(Nights, AnOldBuildThatCrashesFailsNoRow) {
 
   // Also when it fails only once it is being confirmed against.
   int old_loads = 0;
-  lab.behaviour = [&](int revision, const Case& subject) {
+  machine.behaviour = [&](int revision, const Case& subject) {
     return Behaviour{.latency_s = 0.5 * revision,
                      .crashes = revision == 1 && Number(subject) == 0 && ++old_loads > 8};
   };
@@ -233,11 +233,11 @@ TEST_F(Nights, AnOldBuildThatCrashesFailsNoRow) {
 
 TEST_F(Nights, TightMemoryAndThrottlingAreSaid) {
   Latencies({1, 1.08});
-  lab.free_memory_mb = 800;
+  machine.free_memory_mb = 800;
   Run(0);
-  lab.throttled = true;
+  machine.throttled = true;
   const Row row = Run(1).rows[0];
-  EXPECT_EQ(lab.most_alive, 1);
+  EXPECT_EQ(machine.most_alive, 1);
   EXPECT_EQ(Headline(row)->verdict, Verdict::kSlower);
   EXPECT_THAT(row.notes, ElementsAre(HasSubstr("6 were dropped"), HasSubstr("ran in turn")));
 }

@@ -9,7 +9,7 @@
 #include "harness/history/history.h"
 #include "harness/night/results.h"
 #include "harness/records/json.h"
-#include "harness/source/workshop.h"
+#include "harness/source/commit_builder.h"
 
 namespace nightbench {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "harness/commands/arguments/build.h"
 #include "harness/config/shipped.h"
-#include "harness/source/workshop.h"
+#include "harness/source/commit_builder.h"
 
 namespace nightbench {
 

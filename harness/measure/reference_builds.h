@@ -4,24 +4,24 @@
 #include <memory>
 #include <optional>
 
-#include "harness/measure/duel.h"
 #include "harness/measure/inspect.h"
+#include "harness/measure/paired_comparison.h"
 
 namespace nightbench {
 
 // The older builds that one row is compared with. Each is started once, however many metrics ask
 // for it, and one that cannot run leaves the stored figures to compare with.
-class Rivals {
+class ReferenceBuilds {
  public:
   // `baseline` is null for a row without one.
-  Rivals(const Bench& bench, const Task& task, const Series& series, Contender& subject,
-         Contender* baseline);
+  ReferenceBuilds(const MeasureContext& context, const Task& task, const Series& series,
+                  Side& subject, Side* baseline);
 
   // Sees to it that `metric` is measured against the reference's build. Returns false if
   // that is tonight's own, or cannot run.
-  bool Challenge(Metric metric, const Reference& reference);
+  bool Require(Metric metric, const Reference& reference);
 
-  // The paired result of a challenge, or else a comparison of `figures` with the stored one.
+  // The paired result, if there is one, or else a comparison of `figures` with the stored one.
   // `figures` has a value from each of tonight's workers.
   Change Compare(Metric metric, const Reference& reference, const std::vector<double>& figures,
                  double error_level) const;
@@ -32,29 +32,29 @@ class Rivals {
   bool Withdraw(const CaseFailure& failure);
 
   bool SameBuild(Metric metric, const Reference& reference) const;
-  std::vector<Duel*> Duels();
+  std::vector<PairedComparison*> Comparisons();
   std::vector<std::string> Notes() const;
 
  private:
-  struct Rival {
-    std::unique_ptr<Contender> contender;
-    std::optional<Duel> warm;
-    std::optional<Duel> cold;
+  struct ReferenceBuild {
+    std::unique_ptr<Side> side;
+    std::optional<PairedComparison> warm;
+    std::optional<PairedComparison> cold;
     std::string trouble;             // Why it cannot be paired.
     std::optional<Verdict> instead;  // The verdict, if stored figures are no use either.
   };
 
-  Contender& Champion(Metric metric) const;
+  Side& NewSide(Metric metric) const;
   std::string Role(Metric metric, const Reference& reference) const;
-  void Admit(Rival& rival, Metric metric, const Reference& reference);
-  std::optional<Change> Paired(const Rival& rival, Metric metric, double error_level) const;
+  void Admit(ReferenceBuild& old, Metric metric, const Reference& reference);
+  std::optional<Change> Paired(const ReferenceBuild& old, Metric metric, double error_level) const;
 
-  const Bench& bench_;
+  const MeasureContext& context_;
   const Task& task_;
   const Series& series_;
-  Contender& subject_;
-  Contender* baseline_;
-  std::map<std::string, Rival> rivals_;  // By role.
+  Side& subject_;
+  Side* baseline_;
+  std::map<std::string, ReferenceBuild> references_;  // By role.
 };
 
 }  // namespace nightbench

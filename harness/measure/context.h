@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "harness/history/history.h"
-#include "harness/measure/lab.h"
+#include "harness/measure/machine.h"
 #include "harness/records/job.h"
 
 namespace nightbench {
@@ -16,7 +16,7 @@ inline Launch LaunchOf(const Job& job) {
 }
 
 // What a job's figures are compared with. The history must hold the builds that it names.
-struct Past {
+struct RowHistory {
   struct OpenItem {
     std::string finding;
     Item item;
@@ -30,8 +30,8 @@ struct Past {
 };
 
 // Where and how rows are measured.
-struct Bench {
-  Lab& lab;
+struct MeasureContext {
+  Machine& machine;
   History& history;  // Takes each pair as it ends, and gives it back if the night is resumed.
   const Night& night;
   bool check = true;
@@ -41,7 +41,7 @@ struct Bench {
   int speedup_pairs = 1;
   std::optional<int> rounds = {};  // In a pair, in place of the task's time.
   std::string save_outputs = {};
-  double deadline = kNever;  // By the lab's clock.
+  double deadline = kNever;  // By the machine's clock.
   std::function<void(const std::string&)> on_step = [](const std::string&) {};
 };
 

@@ -23,7 +23,7 @@ struct Launch {
   Placement placement;
   std::string role;  // Empty for the build under test; else "baseline eager", for one.
   double timeout_s = 0;
-  double deadline = kNever;     // By the lab's clock.
+  double deadline = kNever;     // By the machine's clock.
   std::filesystem::path cache;  // For a program that caches its compiles.
   bool trace_imports = false;   // Slows the start, so it is not for a timed worker.
   bool will_check = false;      // A check takes more memory than a run.
@@ -88,9 +88,9 @@ class Runner {
 };
 
 // All that measuring needs from the world, so that tests can simulate workers and time.
-class Lab {
+class Machine {
  public:
-  virtual ~Lab() = default;
+  virtual ~Machine() = default;
 
   virtual std::unique_ptr<Runner> Load(const Launch& launch) = 0;  // Throws CaseFailure.
 

@@ -1,4 +1,4 @@
-#include "harness/measure/process_lab.h"
+#include "harness/measure/local_machine.h"
 
 #include <fmt/format.h>
 
@@ -36,8 +36,8 @@ std::string LogName(const Launch& launch) {
 // Speaks docs/protocol.md, and turns whatever goes wrong into a CaseFailure.
 class ProcessRunner : public Runner {
  public:
-  ProcessRunner(Lab& lab, Launch launch, fs::path log)
-      : lab_(lab), launch_(std::move(launch)), log_(std::move(log)) {
+  ProcessRunner(Machine& machine, Launch launch, fs::path log)
+      : machine_(machine), launch_(std::move(launch)), log_(std::move(log)) {
     Guarded([&] {
       Start();
       Load();
@@ -112,7 +112,7 @@ class ProcessRunner : public Runner {
     const json request = {{"op", "load"},
                           {"protocol", kProtocol},
                           {"case", WireCase(launch_.subject)},
-                          {"memory_mb", lab_.FreeMemoryMb(launch_.placement)},
+                          {"memory_mb", machine_.FreeMemoryMb(launch_.placement)},
                           {"will_check", launch_.will_check}};
     LoadReply reply = ReadLoadReply(Require(request), launch_.subject);
     loaded_ = std::move(reply.loaded);
@@ -122,7 +122,7 @@ class ProcessRunner : public Runner {
 
   // Nothing if the worker does not support the request.
   std::optional<json> Ask(const json& request) {
-    const double timeout = std::min(launch_.timeout_s, launch_.deadline - lab_.Now());
+    const double timeout = std::min(launch_.timeout_s, launch_.deadline - machine_.Now());
     json reply = worker_->Request(request, Seconds(std::max(timeout, 0.0)));
     worker_->Pause();
     const Status refused = request["op"] == "load" ? Status::kModelFailToLoad : Status::kFailToRun;
@@ -142,7 +142,7 @@ class ProcessRunner : public Runner {
     } catch (const WorkerFailure& failure) {
       // A service manager signals the workers along with us; that is no fault of theirs.
       ThrowIfInterrupted();
-      if (lab_.Now() >= launch_.deadline) throw DeadlinePassed();
+      if (machine_.Now() >= launch_.deadline) throw DeadlinePassed();
       throw Failure(failure.what(), Named<Status>(failure.status()).value());
     } catch (const CaseFailure& bare) {
       CaseFailure failure = Failure(bare.what(), bare.status);
@@ -157,7 +157,7 @@ class ProcessRunner : public Runner {
     return {status, reason, launch_.role};
   }
 
-  Lab& lab_;
+  Machine& machine_;
   Launch launch_;
   fs::path log_;
   std::optional<TemporaryFolder> imports_;
@@ -168,36 +168,38 @@ class ProcessRunner : public Runner {
 
 }  // namespace
 
-void ProcessLab::LogTo(const fs::path& folder) {
+void LocalMachine::LogTo(const fs::path& folder) {
   fs::create_directories(folder);
   logs_ = fs::absolute(folder);
 }
 
-std::unique_ptr<Runner> ProcessLab::Load(const Launch& launch) {
+std::unique_ptr<Runner> LocalMachine::Load(const Launch& launch) {
   if (launch.program.one_shot) return RunBenchmarkCommand(*this, launch);
   return std::make_unique<ProcessRunner>(*this, launch,
                                          logs_.empty() ? "" : logs_ / LogName(launch));
 }
 
-bool ProcessLab::Intact(const Build& build) { return FilesIntact(build); }
+bool LocalMachine::Intact(const Build& build) { return FilesIntact(build); }
 
-double ProcessLab::Now() {
+double LocalMachine::Now() {
   return Seconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-HostRecord ProcessLab::DescribeHost() {
+HostRecord LocalMachine::DescribeHost() {
   const Host host = ReadHost();
   return {HostFingerprint(host), AsTexts(host)};
 }
 
-std::map<std::string, double> ProcessLab::Probe(const Placement& placement) {
+std::map<std::string, double> LocalMachine::Probe(const Placement& placement) {
   return RunProbes(placement);
 }
 
-Interference ProcessLab::ReadSignals(const Placement& placement) {
+Interference LocalMachine::ReadSignals(const Placement& placement) {
   return ReadInterference(placement.cpus);
 }
 
-double ProcessLab::FreeMemoryMb(const Placement& placement) { return AvailableMemoryMb(placement); }
+double LocalMachine::FreeMemoryMb(const Placement& placement) {
+  return AvailableMemoryMb(placement);
+}
 
 }  // namespace nightbench

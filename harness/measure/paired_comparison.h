@@ -2,18 +2,18 @@
 
 #include <set>
 
-#include "harness/measure/bench.h"
-#include "harness/measure/contender.h"
+#include "harness/measure/context.h"
+#include "harness/measure/side.h"
 #include "harness/statistics/sequential.h"
 
 namespace nightbench {
 
-// The pairs of two contenders for one purpose, kept in the history as they end.
+// The pairs of two sides for one purpose, kept in the history as they end.
 class PairSeries {
  public:
   // Starts with the pairs that this night has already stored. `cold` pairs only compile.
-  PairSeries(const Bench& bench, const Task& task, const std::string& purpose, Contender* a,
-             Contender& b, bool cold = false);
+  PairSeries(const MeasureContext& context, const Task& task, const std::string& purpose, Side* a,
+             Side& b, bool cold = false);
 
   void Extend();
 
@@ -21,7 +21,7 @@ class PairSeries {
   const std::vector<Pair>& kept() const { return kept_; }
   int taken() const { return taken_; }
   int disturbed() const { return disturbed_; }
-  const Contender& b() const { return b_; }
+  const Side& b() const { return b_; }
 
   std::vector<double> LogRatios(Metric metric) const;
   std::vector<double> Figures(Sample Pair::* side, Metric metric) const;
@@ -37,10 +37,10 @@ class PairSeries {
  private:
   void Admit(Pair pair);
 
-  const Bench& bench_;
+  const MeasureContext& context_;
   const Task& task_;
-  Contender* a_;
-  Contender& b_;
+  Side* a_;
+  Side& b_;
   bool cold_;
   std::string name_;
   std::vector<Pair> kept_;
@@ -49,19 +49,20 @@ class PairSeries {
 };
 
 // An old build against a new one, until every watched metric has its verdict.
-class Duel {
+class PairedComparison {
  public:
-  Duel(const Bench& bench, const Task& task, Contender& old_side, Contender& new_side, bool cold);
+  PairedComparison(const MeasureContext& context, const Task& task, Side& old_side, Side& new_side,
+                   bool cold);
 
   void Watch(Metric metric) { metrics_.insert(metric); }
 
   bool NeedsScreening() const;
   // How many metrics screening left for fresh pairs, and the largest change among them, in bands.
-  int Doubts() const;
-  double Suspicion() const;
+  int UnconfirmedCount() const;
+  double LargestChange() const;
   bool NeedsConfirming(double error_level) const;
   // Whether a loss is so plain that it gets the few pairs for a verdict even past the budget.
-  bool IsGlaring() const;
+  bool IsLargeLoss() const;
 
   // Nothing if the workers do not report the metric.
   std::optional<Change> Result(Metric metric, double error_level) const;

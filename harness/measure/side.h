@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "harness/base/files.h"
-#include "harness/measure/lab.h"
+#include "harness/measure/machine.h"
 
 namespace nightbench {
 
@@ -17,7 +17,7 @@ class BuildGone : public CaseFailure {
 };
 
 // One side of a comparison: a source of fresh workers that are proven to be one build.
-class Contender {
+class Side {
  public:
   struct Started {
     std::shared_ptr<Runner> runner;
@@ -26,7 +26,7 @@ class Contender {
   };
 
   // A `build` without a fingerprint stands for whatever its program loads now.
-  Contender(Lab& lab, Launch launch, Build build);
+  Side(Machine& machine, Launch launch, Build build);
 
   // Learns what really loads, and returns the worker that showed it. This comes first. A build with
   // a fingerprint must match it, where it is or else from the archive.
@@ -49,7 +49,7 @@ class Contender {
   std::unique_ptr<Runner> Try(Program program, bool will_check);
   void Observe(Runner& runner);
 
-  Lab& lab_;
+  Machine& machine_;
   Launch launch_;
   Build build_;
   Build running_;  // The same contents, at the paths that its workers load.

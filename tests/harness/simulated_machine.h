@@ -6,7 +6,7 @@
 #include <random>
 #include <string>
 
-#include "harness/measure/lab.h"
+#include "harness/measure/machine.h"
 
 namespace nightbench {
 
@@ -25,7 +25,7 @@ struct Behaviour {
 
 // Workers and a clock that cost nothing. A build's files are its revision; the tests say how each
 // revision behaves.
-class SimulatedLab : public Lab {
+class SimulatedMachine : public Machine {
  public:
   std::function<Behaviour(int revision, const Case&)> behaviour = [](int, const Case&) {
     return Behaviour();
@@ -61,31 +61,32 @@ class SimulatedLab : public Lab {
  private:
   class SimulatedRunner : public Runner {
    public:
-    SimulatedRunner(SimulatedLab& lab, const Launch& launch)
-        : lab_(lab),
+    SimulatedRunner(SimulatedMachine& machine, const Launch& launch)
+        : machine_(machine),
           role_(launch.role),
-          revision_(lab.upgraded_in_place.value_or(std::stoi(launch.program.revision))),
-          does_(lab.behaviour(revision_, launch.subject)) {
+          revision_(machine.upgraded_in_place.value_or(std::stoi(launch.program.revision))),
+          does_(machine.behaviour(revision_, launch.subject)) {
       // Three processes in a hundred are unlucky in their memory layout.
-      const double spike = lab.random_() % 100 < 3 ? 1.03 : 1;
-      does_.latency_s *= spike * lab.host_factor * lab.Noise(does_.noise / std::sqrt(2));
-      does_.memory_mb *= lab.Noise(0.003);
+      const double spike = machine.random_() % 100 < 3 ? 1.03 : 1;
+      does_.latency_s *= spike * machine.host_factor * machine.Noise(does_.noise / std::sqrt(2));
+      does_.memory_mb *= machine.Noise(0.003);
       loaded_.executed = launch.subject;
-      loaded_.compile_s = does_.compile_s * lab.host_factor * lab.Noise(0.03);
+      loaded_.compile_s = does_.compile_s * machine.host_factor * machine.Noise(0.03);
       loaded_.workload = does_.workload;
-      lab.clock_ += *loaded_.compile_s;
-      lab.most_alive = std::max(lab.most_alive, ++lab.alive_);
+      machine.clock_ += *loaded_.compile_s;
+      machine.most_alive = std::max(machine.most_alive, ++machine.alive_);
     }
-    ~SimulatedRunner() override { --lab_.alive_; }
+    ~SimulatedRunner() override { --machine_.alive_; }
 
     const Loaded& loaded() const override { return loaded_; }
     std::vector<double> Run(int calls) override {
       if (does_.crashes) throw CaseFailure(Status::kFailToRun, "it crashed", role_);
-      const bool preempted = does_.preempted > 0 && lab_.random_() % 100 < 100 * does_.preempted;
+      const bool preempted =
+          does_.preempted > 0 && machine_.random_() % 100 < 100 * does_.preempted;
       const double waited_s =
-          preempted ? does_.most_delay * does_.latency_s * (lab_.random_() % 100) / 100 : 0;
-      (does_.by_a_guest ? lab_.steal_s_ : waited_s_) += calls * waited_s;
-      lab_.clock_ += calls * (does_.latency_s + waited_s);
+          preempted ? does_.most_delay * does_.latency_s * (machine_.random_() % 100) / 100 : 0;
+      (does_.by_a_guest ? machine_.steal_s_ : waited_s_) += calls * waited_s;
+      machine_.clock_ += calls * (does_.latency_s + waited_s);
       return std::vector(calls, does_.latency_s + waited_s);
     }
     std::optional<Accuracy> Check() override { return Accuracy{true, 1, {}, {}}; }
@@ -97,7 +98,7 @@ class SimulatedLab : public Lab {
     FileHashes Files() override { return {{"worker", std::to_string(revision_)}}; }
 
    private:
-    SimulatedLab& lab_;
+    SimulatedMachine& machine_;
     std::string role_;
     int revision_;
     Behaviour does_;

@@ -1,4 +1,4 @@
-#include "harness/source/workshop.h"
+#include "harness/source/commit_builder.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -46,26 +46,26 @@ BuildSpec InTree(BuildSpec spec, const Commit& commit, const fs::path& tree) {
 
 }  // namespace
 
-Workshop::Workshop(const Config& config)
+CommitBuilder::CommitBuilder(const Config& config)
     : spec_(config.build),
       folder_(MadeFolder(config.results / "source")),
       lock_(folder_ / "lock", "the builds of " + config.suite),
       repository_(spec_.git.value(), folder_ / "repository.git") {}
 
-Commit Workshop::Wanted() {
+Commit CommitBuilder::Wanted() {
   return repository_.Find(spec_.revision.empty() ? "HEAD" : spec_.revision);
 }
 
-fs::path Workshop::TreeOf(const Commit& commit) const {
+fs::path CommitBuilder::TreeOf(const Commit& commit) const {
   return folder_ / "trees" /
          fmt::format("{:.12}-{:.6}", commit.hash, HashText(ShellJoin(spec_.git->command)));
 }
 
-bool Workshop::IsBuilt(const Commit& commit) const {
+bool CommitBuilder::IsBuilt(const Commit& commit) const {
   return fs::exists(Beside(TreeOf(commit), ".built")) && fs::exists(TreeOf(commit));
 }
 
-void Workshop::Run(const Commit& commit, Seconds time_left) const {
+void CommitBuilder::Run(const Commit& commit, Seconds time_left) const {
   const fs::path tree = TreeOf(commit);
   spdlog::info("building {:.12} in {}", commit.hash, tree.string());
   fs::remove(Beside(tree, ".built"));
@@ -94,7 +94,7 @@ void Workshop::Run(const Commit& commit, Seconds time_left) const {
   }
 }
 
-BuildSpec Workshop::Make(const Commit& commit, Retry retry, Seconds time_left) const {
+BuildSpec CommitBuilder::Make(const Commit& commit, Retry retry, Seconds time_left) const {
   const fs::path tree = TreeOf(commit), log = Beside(tree, ".log"), mark = Beside(tree, ".built");
   const bool failed_before = fs::exists(log) && !fs::exists(mark);
   if (!IsBuilt(commit) && (!failed_before || retry == Retry::kYes)) Run(commit, time_left);
@@ -106,7 +106,7 @@ BuildSpec Workshop::Make(const Commit& commit, Retry retry, Seconds time_left) c
   return InTree(spec_, commit, tree);
 }
 
-void Workshop::KeepOnly(const std::set<std::string>& commits) const {
+void CommitBuilder::KeepOnly(const std::set<std::string>& commits) const {
   constexpr std::chrono::days kGrace(3);              // For a search that is to be resumed.
   std::map<fs::path, std::vector<fs::path>> entries;  // By the tree that they belong to.
   for (const auto& entry : fs::directory_iterator(folder_ / "trees")) {
@@ -128,8 +128,8 @@ void Workshop::KeepOnly(const std::set<std::string>& commits) const {
   }
 }
 
-Config AtCommit(Config config, const Workshop& workshop, const Commit& commit) {
-  config.build = workshop.Make(commit, Workshop::Retry::kYes);
+Config AtCommit(Config config, const CommitBuilder& builder, const Commit& commit) {
+  config.build = builder.Make(commit, CommitBuilder::Retry::kYes);
   nlohmann::json source = nlohmann::json::parse(config.source.empty() ? "{}" : config.source);
   source["build"]["revision"] = commit.hash;
   config.source = Dump(source);
@@ -139,8 +139,8 @@ Config AtCommit(Config config, const Workshop& workshop, const Commit& commit) {
 Config Built(const Config& config) {
   if (!config.build.git) return config;
   const Lock lock(HostLockPath(), "a build for " + config.suite);
-  Workshop workshop(config);
-  return AtCommit(config, workshop, workshop.Wanted());
+  CommitBuilder builder(config);
+  return AtCommit(config, builder, builder.Wanted());
 }
 
 }  // namespace nightbench

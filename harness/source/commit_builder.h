@@ -24,11 +24,11 @@ class BuildFailure : public HarnessError {
 //   source/trees/NAME.built  if it succeeded; touched at each use
 //
 // Hold the host's lock while building, so that nothing is timed meanwhile.
-class Workshop {
+class CommitBuilder {
  public:
   enum class Retry { kNo, kYes };  // Whether a commit that failed before is tried again.
 
-  explicit Workshop(const Config& config);
+  explicit CommitBuilder(const Config& config);
 
   Repository& repository() { return repository_; }
 
@@ -54,7 +54,7 @@ class Workshop {
 };
 
 // The config with its build made from that commit, and pinned to it for whoever reads its source.
-Config AtCommit(Config config, const Workshop& workshop, const Commit& commit);
+Config AtCommit(Config config, const CommitBuilder& builder, const Commit& commit);
 
 // The same for the wanted commit, under the host's lock. A config without a repository stays as is.
 Config Built(const Config& config);

@@ -5,13 +5,14 @@
 #include <set>
 #include <string>
 
-#include "harness/bisect/lineage.h"
-#include "harness/measure/bench.h"
+#include "harness/bisect/candidates.h"
+#include "harness/measure/context.h"
 #include "harness/records/bisection.h"
 
 namespace nightbench {
 
-// Builds by their place in a lineage. A culprit comes after `good`, and is `bad` at the latest.
+// Builds by their place among the candidates. A culprit comes after `good`, and is `bad` at the
+// latest.
 struct Span {
   size_t good = 0;
   size_t bad = 0;
@@ -26,17 +27,17 @@ struct SearchStopped : std::runtime_error {
 };
 
 // What every kind of search keeps: the builds that it has made or had to skip, and its result.
-class Trail {
+class BisectState {
  public:
-  Trail(const Bench& bench, const Lineage& lineage, Bisection& result)
-      : bench_(bench), lineage_(lineage), result_(result) {}
+  BisectState(const MeasureContext& context, const BisectCandidates& candidates, Bisection& result)
+      : context_(context), candidates_(candidates), result_(result) {}
 
-  const Bench& bench() const { return bench_; }
+  const MeasureContext& context() const { return context_; }
   Bisection& result() { return result_; }
-  Span Whole() const { return {0, lineage_.commits.size() - 1}; }
+  Span Whole() const { return {0, candidates_.commits.size() - 1}; }
   std::string NameOf(size_t index) const;
 
-  // Throws SearchStopped once the bench's deadline has passed.
+  // Throws SearchStopped once the context's deadline has passed.
   void Step(const std::string& activity) const;
 
   // Throws BuildFailure.
@@ -56,8 +57,8 @@ class Trail {
   void Suspect(Span span) { suspects_ = span; }
 
  private:
-  const Bench& bench_;
-  const Lineage& lineage_;
+  const MeasureContext& context_;
+  const BisectCandidates& candidates_;
   Bisection& result_;
   std::set<size_t> made_;
   std::set<size_t> skipped_;

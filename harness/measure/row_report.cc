@@ -1,11 +1,11 @@
-// The half of Trial that turns its pairs into a row.
+// The half of RowMeasurement that turns its pairs into a row.
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "harness/measure/trial.h"
+#include "harness/measure/row_measurement.h"
 #include "harness/records/stability.h"
 #include "harness/statistics/summary.h"
 #include "harness/statistics/unpaired.h"
@@ -19,28 +19,28 @@ std::optional<double> MedianOf(const std::vector<double>& figures) {
 
 }  // namespace
 
-Row Trial::Finish(double error_level) {
+Row RowMeasurement::Finish(double error_level) {
   const Build& build = subject_ ? subject_->build() : job_.build;
   row_.build = build.id;
   if (job_.baseline) row_.baseline_build = (baseline_ ? baseline_->build() : *job_.baseline).id;
   if (row_.status == Status::kPass) {
-    const double start = bench_.lab.Now();
+    const double start = context_.machine.Now();
     ReportFigures();
     ReportChanges(error_level);
     ReportRepeat();
     ReportStability();
     ReportExplanations();
-    row_.elapsed_s += bench_.lab.Now() - start;
+    row_.elapsed_s += context_.machine.Now() - start;
   } else if (Failed(row_)) {
-    bench_.history.Save(build);
-    if (job_.baseline) bench_.history.Save(*job_.baseline);
-    const auto good = bench_.history.FindBuild(past_.prior[Metric::kLatency].build);
+    context_.history.Save(build);
+    if (job_.baseline) context_.history.Save(*job_.baseline);
+    const auto good = context_.history.FindBuild(earlier_.prior[Metric::kLatency].build);
     if (good) row_.explanations[Metric::kLatency].differences = Differences(*good, build);
   }
   return std::move(row_);
 }
 
-void Trial::ReportFigures() {
+void RowMeasurement::ReportFigures() {
   row_.latency_ms = MedianOf(Figures(Metric::kLatency));
   row_.baseline_ms = MedianOf(Figures(Metric::kBaseline));
   row_.compile_s = MedianOf(Figures(Metric::kCompile));
@@ -70,33 +70,33 @@ void Trial::ReportFigures() {
                                      dropped == 1 ? "was" : "were"));
   }
   if (in_turn) row_.notes.emplace_back("two workers did not fit in memory, so they ran in turn");
-  std::ranges::copy(rivals_->Notes(), std::back_inserter(row_.notes));
+  std::ranges::copy(references_->Notes(), std::back_inserter(row_.notes));
 }
 
-void Trial::ReportChanges(double error_level) {
+void RowMeasurement::ReportChanges(double error_level) {
   for (Metric metric : kMetrics) {
     Change& change = row_.metrics[metric];
     change.new_value = Figure(row_, metric);
-    if (Has(metric) && past_.prior.contains(metric)) {
-      change = Compare(metric, past_.prior[metric], error_level);
-    } else if (change.new_value && !past_.replaced.empty()) {
+    if (Has(metric) && earlier_.prior.contains(metric)) {
+      change = Compare(metric, earlier_.prior[metric], error_level);
+    } else if (change.new_value && !earlier_.replaced.empty()) {
       change.verdict = Verdict::kNotComparable;
     }
   }
   const Change& latency = row_.metrics[Metric::kLatency];
-  if (!past_.replaced.empty()) row_.notes.push_back("the prior night ran " + past_.replaced);
+  if (!earlier_.replaced.empty()) row_.notes.push_back("the prior night ran " + earlier_.replaced);
   if (latency.verdict == Verdict::kNotComparable && !latency.against.host.empty()) {
     row_.notes.emplace_back(latency.against.host != row_.host ? "the host has changed"
                                                               : "the workload has changed");
   }
   if (latency.paired) row_.machine = MachineChange(latency);
 
-  row_.anchors = past_.anchors;
+  row_.anchors = earlier_.anchors;
   for (Metric metric : due_anchors_) {
-    Change drift = Compare(metric, past_.anchors[metric].reference, error_level);
+    Change drift = Compare(metric, earlier_.anchors[metric].reference, error_level);
     // Two stored figures alone are too little to go on: the nights between must agree.
     if (!drift.paired && Moved(drift.verdict) &&
-        DescribeHistory(past_.series, metric, *drift.new_value).empty()) {
+        DescribeHistory(earlier_.series, metric, *drift.new_value).empty()) {
       drift.verdict = Verdict::kInconclusive;
     }
     row_.drift[metric] = drift;
@@ -108,7 +108,7 @@ void Trial::ReportChanges(double error_level) {
 }
 
 // An unchanged build cannot have regressed. Its one pair shows how well the host measures.
-void Trial::ReportRepeat() {
+void RowMeasurement::ReportRepeat() {
   constexpr double kMostDisagreement = 0.1;
   Change& latency = row_.metrics[Metric::kLatency];
   if (!repeat_ || !latency.change) return;
@@ -124,40 +124,41 @@ void Trial::ReportRepeat() {
     latency.verdict = Verdict::kInconclusive;
     row_.unstable = true;
   }
-  row_.machine = CompareUnpaired(Metric::kLatency, latency.against, row_.latency_ms, past_.series);
+  row_.machine =
+      CompareUnpaired(Metric::kLatency, latency.against, row_.latency_ms, earlier_.series);
 }
 
-std::optional<Change> Trial::MachineChange(const Change& paired) const {
+std::optional<Change> RowMeasurement::MachineChange(const Change& paired) const {
   const Reference& stored = paired.against;
   if (!stored.value || stored.host != row_.host || stored.workload != row_.workload)
     return std::nullopt;
-  return CompareUnpaired(Metric::kLatency, stored, paired.old_value, past_.series);
+  return CompareUnpaired(Metric::kLatency, stored, paired.old_value, earlier_.series);
 }
 
-void Trial::ReportStability() {
+void RowMeasurement::ReportStability() {
   const Change& latency = row_.metrics[Metric::kLatency];
   if (latency.paired && latency.verdict == Verdict::kInconclusive && !repeat_) {
     row_.unstable = latency.pairs >= kScreenPairs;
     row_.notes.push_back(fmt::format("too noisy to tell after {} pairs{}", latency.pairs,
                                      InBudget() ? "" : ", when its time budget ran out"));
   }
-  MarkIfJumping(row_, past_.series);
+  MarkIfJumping(row_, earlier_.series);
 }
 
-void Trial::ReportExplanations() {
+void RowMeasurement::ReportExplanations() {
   for (Metric metric : kJudgedMetrics) {
     const Change& change = row_.metrics[metric];
     // Whoever asks for a verdict on two builds is told how they differ, even if nothing moved.
-    if (Moved(change.verdict) || (bench_.must_pair && change.paired)) {
-      row_.explanations[metric] = rivals_->Explain(metric, change);
+    if (Moved(change.verdict) || (context_.must_pair && change.paired)) {
+      row_.explanations[metric] = references_->Explain(metric, change);
     } else if (row_.drift.contains(metric) && row_.drift[metric].verdict == Verdict::kSlower) {
-      row_.explanations[metric] = rivals_->Explain(metric, row_.drift[metric]);
+      row_.explanations[metric] = references_->Explain(metric, row_.drift[metric]);
     }
   }
   // Worth a word even where it costs this case nothing: another size may pay dearly.
   const std::string& prior_build = row_.metrics[Metric::kLatency].against.build;
   if (prior_build.empty() || prior_build == row_.build) return;
-  for (const auto& change : CompareOperators(StoredProfiles(bench_, prior_build, *subject_), 0)) {
+  for (const auto& change : CompareOperators(StoredProfiles(context_, prior_build, *subject_), 0)) {
     if (!change.reference_kernel) continue;
     row_.notes.push_back(fmt::format("{} now runs on the reference kernel {}", change.name,
                                      change.new_implementation));

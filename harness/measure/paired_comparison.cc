@@ -1,4 +1,4 @@
-#include "harness/measure/duel.h"
+#include "harness/measure/paired_comparison.h"
 
 #include <fmt/format.h>
 
@@ -11,16 +11,16 @@
 
 namespace nightbench {
 
-PairSeries::PairSeries(const Bench& bench, const Task& task, const std::string& purpose,
-                       Contender* a, Contender& b, bool cold)
-    : bench_(bench),
+PairSeries::PairSeries(const MeasureContext& context, const Task& task, const std::string& purpose,
+                       Side* a, Side& b, bool cold)
+    : context_(context),
       task_(task),
       a_(a),
       b_(b),
       cold_(cold),
       name_(fmt::format("{}{} {} {} {}", purpose, cold ? "-cold" : "", b.launch().subject.backend,
                         a ? a->build().id : "-", b.build().id)) {
-  for (Pair& pair : bench.history.Pairs(bench.night, Key(task.subject), name_)) {
+  for (Pair& pair : context.history.Pairs(context.night, Key(task.subject), name_)) {
     Admit(std::move(pair));
   }
 }
@@ -28,10 +28,10 @@ PairSeries::PairSeries(const Bench& bench, const Task& task, const std::string& 
 void PairSeries::Extend() {
   const std::string key = Key(task_.subject);
   const uint64_t seed = std::stoull(
-      HashText(fmt::format("{} {} {} {}", bench_.night.number, key, name_, taken_)), nullptr, 16);
+      HashText(fmt::format("{} {} {} {}", context_.night.number, key, name_, taken_)), nullptr, 16);
   Pair pair = cold_ ? CompilePair(*a_, b_, seed)
-                    : TimePair(bench_.lab, a_, b_, task_.pair_s, seed, bench_.rounds);
-  bench_.history.Add(bench_.night, key, name_, pair);
+                    : TimePair(context_.machine, a_, b_, task_.pair_s, seed, context_.rounds);
+  context_.history.Add(context_.night, key, name_, pair);
   Admit(std::move(pair));
 }
 
@@ -72,16 +72,17 @@ PairSeries::Ratio PairSeries::Speedup() const {
   return {std::exp(-mean), {{std::exp(-mean - half_width), std::exp(-mean + half_width)}}};
 }
 
-Duel::Duel(const Bench& bench, const Task& task, Contender& old_side, Contender& new_side,
-           bool cold)
-    : screen(bench, task, "screen", &old_side, new_side, cold),
-      confirm(bench, task, "confirm", &old_side, new_side, cold) {}
+PairedComparison::PairedComparison(const MeasureContext& context, const Task& task, Side& old_side,
+                                   Side& new_side, bool cold)
+    : screen(context, task, "screen", &old_side, new_side, cold),
+      confirm(context, task, "confirm", &old_side, new_side, cold) {}
 
-Bands Duel::BandsOf(Metric metric) const {
+Bands PairedComparison::BandsOf(Metric metric) const {
   return BandsFor(metric, Figure(screen.kept().front().a, metric).value());
 }
 
-std::optional<Standing> Duel::Stand(Metric metric, std::optional<double> error_level) const {
+std::optional<Standing> PairedComparison::Stand(Metric metric,
+                                                std::optional<double> error_level) const {
   Evidence evidence{screen.LogRatios(metric), {}};
   if (error_level) evidence.confirm = confirm.LogRatios(metric);
   const size_t pairs = screen.kept().size() + (error_level ? confirm.kept().size() : 0);
@@ -91,19 +92,19 @@ std::optional<Standing> Duel::Stand(Metric metric, std::optional<double> error_l
   return Judge(evidence, BandsOf(metric), error_level.value_or(kNightErrorLevel));
 }
 
-bool Duel::AnyNeeds(Stage stage, std::optional<double> error_level) const {
+bool PairedComparison::AnyNeeds(Stage stage, std::optional<double> error_level) const {
   return std::ranges::any_of(metrics_, [&](Metric metric) {
     const auto standing = Stand(metric, error_level);
     return standing && standing->next == stage;
   });
 }
 
-bool Duel::NeedsScreening() const {
+bool PairedComparison::NeedsScreening() const {
   return screen.kept().empty() ||
          (AnyNeeds(Stage::kScreen, std::nullopt) && !AnyNeeds(Stage::kConfirm, std::nullopt));
 }
 
-int Duel::Doubts() const {
+int PairedComparison::UnconfirmedCount() const {
   if (!AnyNeeds(Stage::kConfirm, std::nullopt)) return 0;
   return std::ranges::count_if(metrics_, [&](Metric metric) {
     const auto standing = Stand(metric, std::nullopt);
@@ -111,7 +112,7 @@ int Duel::Doubts() const {
   });
 }
 
-double Duel::Suspicion() const {
+double PairedComparison::LargestChange() const {
   double most = 0;
   for (Metric metric : metrics_) {
     const auto standing = Stand(metric, std::nullopt);
@@ -121,11 +122,11 @@ double Duel::Suspicion() const {
   return most;
 }
 
-bool Duel::NeedsConfirming(double error_level) const {
+bool PairedComparison::NeedsConfirming(double error_level) const {
   return AnyNeeds(Stage::kConfirm, error_level);
 }
 
-bool Duel::IsGlaring() const {
+bool PairedComparison::IsLargeLoss() const {
   constexpr int kMostPairs = 16;
   if (screen.kept().empty() || screen.kept().size() + confirm.kept().size() >= kMostPairs)
     return false;
@@ -133,12 +134,12 @@ bool Duel::IsGlaring() const {
     std::vector<double> ratios = screen.LogRatios(metric);
     std::ranges::copy(confirm.LogRatios(metric), std::back_inserter(ratios));
     if (ratios.empty()) return false;
-    const double glaring = GlaringLoss(BandsOf(metric));
-    return Median(ratios) > glaring && std::ranges::min(ratios) > glaring / 2;
+    const double large = LargeLoss(BandsOf(metric));
+    return Median(ratios) > large && std::ranges::min(ratios) > large / 2;
   });
 }
 
-std::optional<Change> Duel::Result(Metric metric, double error_level) const {
+std::optional<Change> PairedComparison::Result(Metric metric, double error_level) const {
   const auto standing = Stand(metric, error_level);
   if (!standing) return std::nullopt;
   const auto median = [&](Sample Pair::* side) {

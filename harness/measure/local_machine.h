@@ -3,14 +3,14 @@
 #include <filesystem>
 
 #include "harness/builds/archive.h"
-#include "harness/measure/lab.h"
+#include "harness/measure/machine.h"
 
 namespace nightbench {
 
 // The real machine, with workers as pinned processes.
-class ProcessLab : public Lab {
+class LocalMachine : public Machine {
  public:
-  explicit ProcessLab(Archive archive) : archive_(std::move(archive)) {}
+  explicit LocalMachine(Archive archive) : archive_(std::move(archive)) {}
 
   // Until this is called, a worker's stderr is only kept to explain its failure.
   void LogTo(const std::filesystem::path& folder);

@@ -5,12 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "harness/measure/bench.h"
+#include "harness/measure/context.h"
 
 namespace nightbench {
 
 // One case against several other runtimes.
-struct Race {
+struct PeerComparison {
   struct Peer {
     std::string backend;
     std::map<std::string, std::string> versions;
@@ -25,9 +25,10 @@ struct Race {
   std::vector<Peer> peers;  // Those that ran, fastest first.
 };
 
-// Every peer gets one pair. Whichever is fastest so far gets the next, until it has the bench's
+// Every peer gets one pair. Whichever is fastest so far gets the next, until it has the context's
 // `speedup_pairs` or the task's budget is spent.
-Race RunRace(const Bench& bench, const Job& job, const std::map<std::string, Build>& peers);
+PeerComparison CompareWithPeers(const MeasureContext& context, const Job& job,
+                                const std::map<std::string, Build>& peers);
 
 // The GFLOP/s that these CPUs' FMA units give now, as the installed native worker measures them.
 double MeasurePeakGflops(const Placement& placement);

@@ -3,24 +3,24 @@
 #include <functional>
 #include <optional>
 
-#include "harness/measure/rivals.h"
+#include "harness/measure/reference_builds.h"
 
 namespace nightbench {
 
 // The measuring of one row, in steps of about one pair, so that rows can take turns.
-class Trial {
+class RowMeasurement {
  public:
-  Trial(const Bench& bench, Job job, Past past);
-  Trial(const Trial&) = delete;
-  Trial& operator=(const Trial&) = delete;
+  RowMeasurement(const MeasureContext& context, Job job, RowHistory earlier);
+  RowMeasurement(const RowMeasurement&) = delete;
+  RowMeasurement& operator=(const RowMeasurement&) = delete;
 
   // Each takes one step, and returns false if its stage has none left.
   bool Screen();
   bool Confirm(double error_level);
 
   // After screening: the figures that need fresh pairs, and how far the worst has moved.
-  int Doubts();
-  double Suspicion();
+  int UnconfirmedCount();
+  double LargestChange();
 
   Row Finish(double error_level);
 
@@ -28,11 +28,13 @@ class Trial {
   PairSeries* NextToScreen();
   void Step(const char* activity, const std::function<void()>& step);
   bool InBudget() const { return row_.elapsed_s < job_.task.budget_s; }
-  bool HasTimeFor(const Duel& duel) const { return InBudget() || duel.IsGlaring(); }
+  bool HasTimeFor(const PairedComparison& comparison) const {
+    return InBudget() || comparison.IsLargeLoss();
+  }
 
   void Prepare();
-  std::unique_ptr<Runner> Enter(std::optional<Contender>& contender, const Case& subject,
-                                const Build& build, const std::string& role);
+  std::unique_ptr<Runner> Enter(std::optional<Side>& side, const Case& subject, const Build& build,
+                                const std::string& role);
   void FollowUp();
   bool BaselineIsSuspect(const Change& stored);
   bool AnchorIsDue(Metric metric, const Anchor& anchor, const Change& tonight);
@@ -49,19 +51,19 @@ class Trial {
   void ReportStability();
   void ReportExplanations();
 
-  const Bench& bench_;
+  const MeasureContext& context_;
   Job job_;
-  Past past_;
+  RowHistory earlier_;
   Row row_;
-  std::optional<Contender> subject_;
-  std::optional<Contender> baseline_;
-  std::optional<Rivals> rivals_;
+  std::optional<Side> subject_;
+  std::optional<Side> baseline_;
+  std::optional<ReferenceBuilds> references_;
   std::optional<PairSeries> speedup_;  // Against the baseline, or alone.
   std::optional<PairSeries> repeat_;   // Against itself, when the build has not changed.
   size_t speedup_pairs_;
   bool followed_up_ = false;
   std::vector<Metric> due_anchors_;
-  std::vector<Past::OpenItem> rechecked_;
+  std::vector<RowHistory::OpenItem> rechecked_;
 };
 
 }  // namespace nightbench
