@@ -168,7 +168,7 @@ class StepSearch {
     PairSeries& series = Series("step", span);
     std::vector<double> ratios = series.LogRatios(metric_);
     if (ratios.empty()) ratios = Extend(series);
-    if (!bands_) bands_ = BandsFor(metric_, series.Figures(&Pair::a, metric_).front());
+    if (!bands_) bands_ = BandsFor(metric_, series.WorkerFigures(&Pair::a, metric_).front());
     Judgement judgement;
     for (;; ratios = Extend(series)) {
       judgement.estimate = EstimateChange(ratios, kErrorLevel, bands_->min_deviation);
@@ -181,10 +181,10 @@ class StepSearch {
       if (judgement.verdict != Verdict::kInconclusive || pairs >= kMaxPairs) break;
     }
     Change change;
-    change.old_value = Median(series.Figures(&Pair::a, metric_));
-    change.new_value = Median(series.Figures(&Pair::b, metric_));
+    change.old_value = Median(series.WorkerFigures(&Pair::a, metric_));
+    change.new_value = Median(series.WorkerFigures(&Pair::b, metric_));
     change.paired = true;
-    Apply(judgement, change);
+    Apply(metric_, judgement, change);
     return change;
   }
 

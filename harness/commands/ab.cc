@@ -20,8 +20,8 @@ Row Measure(const Arguments& arguments, const Config& config, const Job& job,
   Scratch scratch("ab of " + job.task.subject.model, 1, config.results);
   scratch.context.check = !arguments.Has("--no-check");
   scratch.context.must_pair = true;
-  const auto only = arguments.Choice("--metric", {"latency", "compile", "memory"});
-  std::vector metrics = {Metric::kLatency, Metric::kCompile, Metric::kMemory};
+  std::vector metrics = MetricsOfOneBackend();
+  const auto only = arguments.Choice("--metric", Names(metrics));
   if (only) metrics = {Named<Metric>(*only).value()};
   return MeasureRow(scratch.context, job, HistoryOf(scratch.context, old_build, metrics));
 }

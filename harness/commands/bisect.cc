@@ -32,7 +32,9 @@ BisectRequest RequestOfCase(const Arguments& arguments, Planner& planner) {
   Request request = RequestFrom(arguments);
   request.against = "none";
   request.task.placement.threads = ThreadsFrom(arguments);
-  const auto metric = arguments.Choice("--metric", {"latency", "compile", "memory", "failure"});
+  std::vector<std::string> names = Names(MetricsOfOneBackend());
+  names.emplace_back("failure");
+  const auto metric = arguments.Choice("--metric", names);
   return {planner.Plan(request), {Named<Metric>(metric.value_or("latency"))}, "", ""};
 }
 

@@ -69,7 +69,7 @@ std::string FormatTrace(const std::vector<Point>& points, const Trace& trace, Me
     if (among(trace.builds)) notes.emplace_back("new build");
     if (among(trace.hosts)) notes.emplace_back("new host");
     if (i == 0 || i + kLastNights >= points.size() || among(trace.steps) || among(trace.hosts)) {
-      table.Add({"  " + points[i].night, FormatNumber(value, UnitOf(metric)),
+      table.Add({"  " + points[i].night, FormatNumber(value, InfoOf(metric).unit),
                  value && before ? FormatPercent(*value / *before - 1) : "",
                  fmt::to_string(fmt::join(notes, ", "))});
     }
@@ -88,10 +88,7 @@ json AsJson(const std::vector<Point>& points, const Trace& trace) {
                                                   {"status", Name(point.status)},
                                                   {"build", point.build},
                                                   {"host", point.host}});
-    for (Metric metric : kMetrics) {
-      const auto& figure = point.figures[static_cast<size_t>(metric)];
-      night[Name(metric)] = figure ? json(*figure) : json();
-    }
+    night.update(point.figures);
   }
   for (size_t step : trace.steps) row["change_points"].push_back(points[step].night);
   return row;

@@ -60,8 +60,9 @@ class Standings {
   void Add(const PeerComparison& comparison, double peak_gflops) {
     const Row& row = outcome_.rows.emplace_back(comparison.row);
     std::optional<double> share;
-    if (row.gflop && row.latency_ms) share = 1e3 * *row.gflop / *row.latency_ms / peak_gflops;
-    if (row.speedup) log_speedups_.push_back(std::log(*row.speedup));
+    if (row.gflop && row[Metric::kLatency])
+      share = 1e3 * *row.gflop / *row[Metric::kLatency] / peak_gflops;
+    if (row[Metric::kSpeedup]) log_speedups_.push_back(std::log(*row[Metric::kSpeedup]));
 
     nlohmann::json& entry = rows_.emplace_back(row);
     entry["peak_gflops"] = peak_gflops;
@@ -82,8 +83,9 @@ class Standings {
     const auto& interval = row.speedup_interval;
     table_.Add(
         {Printable(row.key), row.status == Status::kPass ? "" : Name(row.status),
-         FormatNumber(row.latency_ms), row.speedup ? Printable(row.task.baseline) : "",
-         FormatNumber(row.baseline_ms), FormatNumber(row.speedup, "x"),
+         FormatNumber(row[Metric::kLatency]),
+         row[Metric::kSpeedup] ? Printable(row.task.baseline) : "",
+         FormatNumber(row[Metric::kBaseline]), FormatNumber(row[Metric::kSpeedup], "x"),
          interval ? fmt::format("{:.2f} to {:.2f}", interval->front(), interval->back()) : "",
          share ? fmt::format("{:.0f}%", 100 * *share) : "",
          Printable(fmt::to_string(fmt::join(others, ", ")))});
@@ -129,9 +131,10 @@ ExitStatus Peers(const Arguments& arguments) {
     const PeerComparison comparison =
         CompareWithPeers(scratch.context, job, PeersOf(job, arguments, config, planner));
     standings.Add(comparison, MeasurePeakGflops(job.placement));
-    if (comparison.row.speedup) {
+    if (comparison.row[Metric::kSpeedup]) {
       scratch.context.on_step(fmt::format("{}: {:.2f}x over {}", comparison.row.key,
-                                          *comparison.row.speedup, comparison.row.task.baseline));
+                                          *comparison.row[Metric::kSpeedup],
+                                          comparison.row.task.baseline));
     }
     scratch.progress.Advance();
   }

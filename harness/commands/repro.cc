@@ -147,8 +147,8 @@ ExitStatus ReproRow(const Arguments& arguments) {
   nlohmann::json document = row;
   document["stored"] = stored;
   std::string then = Name(stored.status);
-  if (stored.latency_ms) then = FormatNumber(stored.latency_ms, " ms");
-  if (stored.speedup) then += ", speedup " + FormatNumber(stored.speedup, "x");
+  if (stored[Metric::kLatency]) then = FormatNumber(stored[Metric::kLatency], " ms");
+  if (stored[Metric::kSpeedup]) then += ", speedup " + FormatNumber(stored[Metric::kSpeedup], "x");
   if (stored.host != row.host) then += ", on another kind of host";
   arguments.Print(document, fmt::format("{}\nNight {} had: {}\n", FormatCase(row), night.id, then));
   return ExitStatusOf({std::nullopt, {row}, {}});

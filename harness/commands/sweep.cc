@@ -46,10 +46,10 @@ void PrintScaling(const Arguments& arguments, const Outcome& outcome) {
   for (size_t i = 0; i < outcome.rows.size(); ++i) {
     const Row& row = outcome.rows[i];
     std::optional<double> throughput, scaling, efficiency;
-    if (row.latency_ms) {
+    if (row[Metric::kLatency]) {
       if (!first) first = &row;
-      throughput = 1e3 * row.executed.batch.value_or(1) / *row.latency_ms;
-      scaling = *first->latency_ms / *row.latency_ms;
+      throughput = 1e3 * row.executed.batch.value_or(1) / *row[Metric::kLatency];
+      scaling = *(*first)[Metric::kLatency] / *row[Metric::kLatency];
       efficiency = *scaling * first->executed.threads / row.executed.threads;
     }
     for (const auto& [name, value] :
@@ -58,9 +58,10 @@ void PrintScaling(const Arguments& arguments, const Outcome& outcome) {
       document["rows"][i][name] = value ? nlohmann::json(*value) : nlohmann::json();
     }
     table.Add({FormatCount(row.executed.threads), FormatIndexList(row.cpus), Name(row.status),
-               FormatNumber(row.latency_ms), FormatNumber(throughput), FormatNumber(scaling, "x"),
-               efficiency ? FormatNumber(100 * *efficiency, "%") : "",
-               FormatNumber(row.speedup, "x"), row.oversubscribed ? "oversubscribed" : ""});
+               FormatNumber(row[Metric::kLatency]), FormatNumber(throughput),
+               FormatNumber(scaling, "x"), efficiency ? FormatNumber(100 * *efficiency, "%") : "",
+               FormatNumber(row[Metric::kSpeedup], "x"),
+               row.oversubscribed ? "oversubscribed" : ""});
   }
   Case common = outcome.rows.front().executed;
   common.threads = 0;

@@ -31,7 +31,7 @@ Change CompareStored(Metric metric, const Row& before, const Row& after, const S
   if (const Change* paired = PairedWith(after, metric, old_figure.build)) return *paired;
   if (const Change* paired = PairedWith(before, metric, new_figure.build))
     return Reversed(*paired, old_figure);
-  const bool of_baseline = metric == Metric::kBaseline || metric == Metric::kSpeedup;
+  const bool of_baseline = InfoOf(metric).needs_baseline;
   if (old_figure.value &&
       (before.host != after.host || old_figure.workload != new_figure.workload ||
        Key(before.executed) != Key(after.executed) ||
@@ -81,10 +81,10 @@ Outcome CompareNights(const StoredNight& before, const StoredNight& after) {
       row.notes.clear();
       row.explanations.clear();
     }
-    for (Metric metric : kMetrics) {
+    for (Metric metric : AllMetrics()) {
       const Change& change = row.metrics[metric] =
           old_row ? CompareStored(metric, *old_row, row, series)
-                  : NotCompared(alone, {}, Figure(row, metric));
+                  : NotCompared(alone, {}, row[metric]);
       const auto old_build = before.builds.find(change.against.build);
       const auto new_build = after.builds.find(AsReference(row, metric).build);
       if (Moved(change.verdict) && old_build != before.builds.end() &&

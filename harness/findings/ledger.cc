@@ -96,8 +96,7 @@ void ApplyLateAcceptances(const History& history, const Night& night,
   for (const Finding& finding : history.Findings(State::kAccepted, night.suite)) {
     if (!IsLoss(finding.kind) || finding.closed != night.id) continue;
     for (const Item& item : finding.items) {
-      if (item.fixed || !rows.contains(item.key) || !Figure(*rows.at(item.key), item.metric))
-        continue;
+      if (item.fixed || !rows.contains(item.key) || !(*rows.at(item.key))[item.metric]) continue;
       Reanchor(*rows.at(item.key), item.metric);
     }
   }
@@ -194,7 +193,7 @@ Finding AcceptFinding(History& history, const std::string& id, const std::string
     for (const Item& item : finding.items) {
       auto row = IsLoss(finding.kind) && !item.fixed ? history.LastPassingRow(suite, item.key)
                                                      : std::nullopt;
-      if (!row || !Figure(*row, item.metric)) continue;
+      if (!row || !(*row)[item.metric]) continue;
       Reanchor(*row, item.metric);
       history.Save(history.FindNight(row->night).value(), *row);
     }

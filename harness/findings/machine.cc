@@ -58,8 +58,7 @@ std::optional<Shift> ShiftOfProbes(const std::map<std::string, double>& changes)
 }
 
 void Discount(double shift, Metric metric, Change& change) {
-  if (change.paired || !Moved(change.verdict)) return;
-  if (metric == Metric::kMemory || metric == Metric::kSpeedup) return;
+  if (change.paired || !Moved(change.verdict) || !InfoOf(metric).is_time) return;
   if (std::log1p(change.interval->front()) < shift && shift < std::log1p(change.interval->back())) {
     change.verdict = Verdict::kInconclusive;
   }
@@ -70,7 +69,7 @@ void Discount(double shift, Row& row) {
   for (auto& [metric, change] : row.drift) Discount(shift, metric, change);
   for (auto& [metric, anchor] : row.anchors) {
     // Else a host that stays slow would come back as drift.
-    if (metric != Metric::kMemory && anchor.reference.value)
+    if (InfoOf(metric).is_time && anchor.reference.value)
       *anchor.reference.value *= std::exp(shift);
   }
 }

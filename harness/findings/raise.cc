@@ -19,11 +19,6 @@ struct Candidate {
   const Row* row;
 };
 
-Kind LossKind(Metric metric) {
-  if (metric == Metric::kCompile) return Kind::kCompileTime;
-  return metric == Metric::kMemory ? Kind::kMemory : Kind::kRegression;
-}
-
 // "t5" for T5Small and hf_T5_base; "resnet" for resnet18 and resnet50.
 std::string Family(const std::string& model) {
   std::string name = Lowercase(std::filesystem::path(model).filename().native());
@@ -77,10 +72,10 @@ std::vector<Candidate> Candidates(const Row& row) {
   if (Failed(row) && !row.expected) add(Kind::kFailure, Metric::kLatency, {});
   if (row.status != Status::kPass) return found;
   if (row.unstable) add(Kind::kUnstable, Metric::kLatency, *Headline(row));
-  for (Metric metric : kJudgedMetrics) {
+  for (Metric metric : JudgedMetrics()) {
     const Change& change = row.metrics.at(metric);
     if (change.verdict == Verdict::kSlower) {
-      add(LossKind(metric), metric, change);
+      add(*InfoOf(metric).loss, metric, change);
     } else if (change.verdict == Verdict::kFaster) {
       add(Kind::kImprovement, metric, change);
     } else if (row.drift.contains(metric) && row.drift.at(metric).verdict == Verdict::kSlower) {

@@ -198,8 +198,9 @@ void History::Save(const Night& night, const Row& row) {
   const int build_moved = change && change->paired && Moved(change->verdict);
   Query(*this, "REPLACE INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         night.number, row.key, row.task.subject.model, Name(row.status), row.host, row.build,
-        row.baseline_build, row.workload, row.latency_ms, row.baseline_ms, row.speedup,
-        row.compile_s, row.peak_rss_mb, build_moved, row.elapsed_s, Dump(row))
+        row.baseline_build, row.workload, row[Metric::kLatency], row[Metric::kBaseline],
+        row[Metric::kSpeedup], row[Metric::kCompile], row[Metric::kMemory], build_moved,
+        row.elapsed_s, Dump(row))
       .Run();
 }
 
@@ -228,7 +229,7 @@ Series History::ReadSeries(const std::string& suite, const std::string& key,
                           "ORDER BY night DESC LIMIT ?) ORDER BY night",
                           kFinishedRows),
               suite, key, host, nights);
-  enum Column { kNight = kMetrics.size(), kExplained, kWorkload };
+  enum Column { kNight = 5, kExplained, kWorkload };
   Series series;
   std::string workload;
   while (query.Next()) {
@@ -239,7 +240,7 @@ Series History::ReadSeries(const std::string& suite, const std::string& key,
           std::log(query[0].getDouble() / series.values[Metric::kLatency].back()));
     }
     series.nights.push_back(query[kNight].getString());
-    for (Metric metric : kMetrics) {
+    for (Metric metric : AllMetrics()) {
       const SQLite::Column value = query[static_cast<int>(metric)];
       if (value.getDouble() > 0) series.values[metric].push_back(value.getDouble());
     }
@@ -255,14 +256,15 @@ std::vector<Point> History::Points(const std::string& suite, const std::string& 
                           "ORDER BY night DESC LIMIT ?",
                           kFinishedRows),
               suite, key, until, count);
-  enum Column { kNumber = kMetrics.size(), kNight, kStatus, kHost, kBuild };
+  enum Column { kNumber = 5, kNight, kStatus, kHost, kBuild };
   std::vector<Point> points;
   while (query.Next()) {
     Point& point = points.emplace_back(query[kNumber].getInt64(), query[kNight].getString(),
                                        Named<Status>(query[kStatus].getText()).value(),
                                        query[kHost].getString(), query[kBuild].getString());
     for (int metric = 0; metric < kNumber; ++metric) {
-      if (const double value = query[metric].getDouble(); value > 0) point.figures[metric] = value;
+      if (const double value = query[metric].getDouble(); value > 0)
+        point.figures[static_cast<Metric>(metric)] = value;
     }
   }
   std::ranges::reverse(points);

@@ -31,7 +31,7 @@ struct Point {
   Status status = Status::kPass;
   std::string host;
   std::string build;
-  std::array<std::optional<double>, kMetrics.size()> figures;  // By metric.
+  Figures figures;
 };
 
 // Nights, rows, raw samples, builds and findings, in SQLite. Every write is on the disk when it

@@ -51,7 +51,7 @@ std::vector<double> PairSeries::LogRatios(Metric metric) const {
   return ratios;
 }
 
-std::vector<double> PairSeries::Figures(Sample Pair::* side, Metric metric) const {
+std::vector<double> PairSeries::WorkerFigures(Sample Pair::* side, Metric metric) const {
   std::vector<double> figures;
   for (const Pair& pair : kept_) {
     if (const auto figure = Figure(pair.*side, metric)) figures.push_back(*figure);
@@ -60,7 +60,7 @@ std::vector<double> PairSeries::Figures(Sample Pair::* side, Metric metric) cons
 }
 
 std::optional<double> PairSeries::MedianFigure(Sample Pair::* side, Metric metric) const {
-  const std::vector<double> figures = Figures(side, metric);
+  const std::vector<double> figures = WorkerFigures(side, metric);
   return figures.empty() ? std::nullopt : std::optional(Median(figures));
 }
 
@@ -143,15 +143,15 @@ std::optional<Change> PairedComparison::Result(Metric metric, double error_level
   const auto standing = Stand(metric, error_level);
   if (!standing) return std::nullopt;
   const auto median = [&](Sample Pair::* side) {
-    std::vector<double> figures = screen.Figures(side, metric);
-    std::ranges::copy(confirm.Figures(side, metric), std::back_inserter(figures));
+    std::vector<double> figures = screen.WorkerFigures(side, metric);
+    std::ranges::copy(confirm.WorkerFigures(side, metric), std::back_inserter(figures));
     return Median(figures);
   };
   Change change;
   change.old_value = median(&Pair::a);
   change.new_value = median(&Pair::b);
   change.paired = true;
-  Apply(standing->judgement, change);
+  Apply(metric, standing->judgement, change);
   return change;
 }
 

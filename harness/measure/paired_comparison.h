@@ -24,7 +24,7 @@ class PairSeries {
   const Side& b() const { return b_; }
 
   std::vector<double> LogRatios(Metric metric) const;
-  std::vector<double> Figures(Sample Pair::* side, Metric metric) const;
+  std::vector<double> WorkerFigures(Sample Pair::* side, Metric metric) const;
   std::optional<double> MedianFigure(Sample Pair::* side, Metric metric) const;
 
   // How many times faster `b` is than `a`. It needs a pair, and its 95% interval needs four.

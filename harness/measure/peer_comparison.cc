@@ -106,15 +106,13 @@ class PeerMeasurement {
     Row& row = comparison_.row;
     row.build = subject_.build().id;
     row.pairs = fastest.pairs;
-    row.latency_ms = series.MedianFigure(&Pair::b, Metric::kLatency);
-    row.compile_s = series.MedianFigure(&Pair::b, Metric::kCompile);
-    if (!row.compile_s) row.compile_s = subject_.first_load().compile_s;
-    row.peak_rss_mb = series.MedianFigure(&Pair::b, Metric::kMemory);
+    for (Metric metric : MetricsOfOneBackend()) row[metric] = series.MedianFigure(&Pair::b, metric);
+    if (!row[Metric::kCompile]) row[Metric::kCompile] = subject_.first_load().compile_s;
     row.task.baseline = fastest.backend;
-    row.baseline_ms = fastest.latency_ms;
+    row[Metric::kBaseline] = fastest.latency_ms;
     row.baseline_compile_s = fastest.compile_s;
     row.baseline_peak_rss_mb = fastest.peak_rss_mb;
-    row.speedup = fastest.speedup;
+    row[Metric::kSpeedup] = fastest.speedup;
     row.speedup_interval = series.Speedup().interval;
   }
 

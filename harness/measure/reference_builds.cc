@@ -111,7 +111,7 @@ std::optional<Change> ReferenceBuilds::Paired(const ReferenceBuild& old, Metric 
 Change ReferenceBuilds::Compare(Metric metric, const Reference& reference,
                                 const std::vector<double>& figures, double error_level) const {
   const auto old = references_.find(Role(metric, reference));
-  const bool required = metric != Metric::kSpeedup && old != references_.end();
+  const bool required = InfoOf(metric).loss && old != references_.end();
   if (auto paired = required ? Paired(old->second, metric, error_level) : std::nullopt) {
     paired->against = reference;
     return *paired;

@@ -46,7 +46,7 @@ PairSeries* RowMeasurement::NextToScreen() {
       return &comparison->screen;
   }
   // Without a baseline, a worker runs alone only if no other pair has timed the build.
-  return Figures(Metric::kLatency).empty() ? &*speedup_ : nullptr;
+  return WorkerFigures(Metric::kLatency).empty() ? &*speedup_ : nullptr;
 }
 
 bool RowMeasurement::Screen() {
@@ -119,8 +119,7 @@ void RowMeasurement::Prepare() {
   for (const auto& [metric, reference] : earlier_.prior) {
     // The baseline's stored figure says first whether its old build is worth running.
     const bool can_wait = metric == Metric::kBaseline && reference.value;
-    if (Has(metric) && metric != Metric::kSpeedup && !can_wait)
-      references_->Require(metric, reference);
+    if (Has(metric) && InfoOf(metric).loss && !can_wait) references_->Require(metric, reference);
     if (metric == Metric::kLatency && references_->SameBuild(metric, reference)) {
       repeat_.emplace(context_, job_.task, "repeat", &*subject_, *subject_);
     }
@@ -139,7 +138,7 @@ void RowMeasurement::Prepare() {
 void RowMeasurement::FollowUp() {
   constexpr size_t kWorkersForUnpaired = 5;
   for (const auto& [metric, reference] : earlier_.prior) {
-    if (metric == Metric::kSpeedup || !Has(metric)) continue;
+    if (!InfoOf(metric).loss || !Has(metric)) continue;
     const Change change = Compare(metric, reference, kNightErrorLevel);
     const bool paired =
         change.paired || (metric == Metric::kBaseline && BaselineIsSuspect(change) &&
@@ -186,7 +185,7 @@ bool RowMeasurement::AnchorIsDue(Metric metric, const Anchor& anchor, const Chan
 }
 
 bool RowMeasurement::Has(Metric metric) const {
-  return baseline_ || (metric != Metric::kBaseline && metric != Metric::kSpeedup);
+  return baseline_ || !InfoOf(metric).needs_baseline;
 }
 
 std::vector<PairSeries*> RowMeasurement::AllSeries() {
@@ -197,7 +196,7 @@ std::vector<PairSeries*> RowMeasurement::AllSeries() {
   return all;
 }
 
-std::vector<double> RowMeasurement::Figures(Metric metric) {
+std::vector<double> RowMeasurement::WorkerFigures(Metric metric) {
   std::vector<double> figures;
   if (!Has(metric)) return figures;
   if (metric == Metric::kSpeedup) {
@@ -205,10 +204,10 @@ std::vector<double> RowMeasurement::Figures(Metric metric) {
     return figures;
   }
   const bool of_baseline = metric == Metric::kBaseline;
-  if (of_baseline) figures = speedup_->Figures(&Pair::a, metric);
+  if (of_baseline) figures = speedup_->WorkerFigures(&Pair::a, metric);
   for (const PairSeries* series : AllSeries()) {
     if (&series->b() != (of_baseline ? &*baseline_ : &*subject_)) continue;
-    std::ranges::copy(series->Figures(&Pair::b, metric), std::back_inserter(figures));
+    std::ranges::copy(series->WorkerFigures(&Pair::b, metric), std::back_inserter(figures));
   }
   const auto first_compile = subject_->first_load().compile_s;
   if (metric == Metric::kCompile && figures.empty() && first_compile > 0) return {*first_compile};
@@ -216,7 +215,7 @@ std::vector<double> RowMeasurement::Figures(Metric metric) {
 }
 
 Change RowMeasurement::Compare(Metric metric, const Reference& reference, double error_level) {
-  return references_->Compare(metric, reference, Figures(metric), error_level);
+  return references_->Compare(metric, reference, WorkerFigures(metric), error_level);
 }
 
 }  // namespace nightbench

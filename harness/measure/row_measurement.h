@@ -41,7 +41,7 @@ class RowMeasurement {
 
   bool Has(Metric metric) const;
   std::vector<PairSeries*> AllSeries();
-  std::vector<double> Figures(Metric metric);
+  std::vector<double> WorkerFigures(Metric metric);
   Change Compare(Metric metric, const Reference& reference, double error_level);
   std::optional<Change> MachineChange(const Change& paired) const;
 

@@ -41,18 +41,15 @@ Row RowMeasurement::Finish(double error_level) {
 }
 
 void RowMeasurement::ReportFigures() {
-  row_.latency_ms = MedianOf(Figures(Metric::kLatency));
-  row_.baseline_ms = MedianOf(Figures(Metric::kBaseline));
-  row_.compile_s = MedianOf(Figures(Metric::kCompile));
-  if (!row_.compile_s) row_.compile_s = subject_->first_load().compile_s;
+  for (Metric metric : JudgedMetrics()) row_[metric] = MedianOf(WorkerFigures(metric));
+  if (!row_[Metric::kCompile]) row_[Metric::kCompile] = subject_->first_load().compile_s;
   row_.compile_phases = subject_->first_load().compile_phases;
-  row_.peak_rss_mb = MedianOf(Figures(Metric::kMemory));
   if (baseline_) {
     row_.baseline_compile_s = speedup_->MedianFigure(&Pair::a, Metric::kCompile);
     if (!row_.baseline_compile_s) row_.baseline_compile_s = baseline_->first_load().compile_s;
     row_.baseline_peak_rss_mb = speedup_->MedianFigure(&Pair::a, Metric::kMemory);
     const auto [speedup, interval] = speedup_->Speedup();
-    row_.speedup = speedup;
+    row_[Metric::kSpeedup] = speedup;
     row_.speedup_interval = interval;
   }
 
@@ -74,9 +71,9 @@ void RowMeasurement::ReportFigures() {
 }
 
 void RowMeasurement::ReportChanges(double error_level) {
-  for (Metric metric : kMetrics) {
+  for (Metric metric : AllMetrics()) {
     Change& change = row_.metrics[metric];
-    change.new_value = Figure(row_, metric);
+    change.new_value = row_[metric];
     if (Has(metric) && earlier_.prior.contains(metric)) {
       change = Compare(metric, earlier_.prior[metric], error_level);
     } else if (change.new_value && !earlier_.replaced.empty()) {
@@ -125,7 +122,7 @@ void RowMeasurement::ReportRepeat() {
     row_.unstable = true;
   }
   row_.machine =
-      CompareUnpaired(Metric::kLatency, latency.against, row_.latency_ms, earlier_.series);
+      CompareUnpaired(Metric::kLatency, latency.against, row_[Metric::kLatency], earlier_.series);
 }
 
 std::optional<Change> RowMeasurement::MachineChange(const Change& paired) const {
@@ -146,7 +143,7 @@ void RowMeasurement::ReportStability() {
 }
 
 void RowMeasurement::ReportExplanations() {
-  for (Metric metric : kJudgedMetrics) {
+  for (Metric metric : JudgedMetrics()) {
     const Change& change = row_.metrics[metric];
     // Whoever asks for a verdict on two builds is told how they differ, even if nothing moved.
     if (Moved(change.verdict) || (context_.must_pair && change.paired)) {

@@ -84,10 +84,9 @@ class RowHistories {
     }
     earlier.open = open_[key];
     earlier.series = history_.ReadSeries(night_.suite, key, night_.host.fingerprint);
-    for (Metric metric : kMetrics) {
-      const bool of_baseline = metric == Metric::kBaseline || metric == Metric::kSpeedup;
-      if (!(Figure(*prior, metric) > 0) ||
-          (of_baseline && prior->task.baseline != job.task.baseline)) {
+    for (Metric metric : AllMetrics()) {
+      const bool of_baseline = InfoOf(metric).needs_baseline;
+      if (!((*prior)[metric] > 0) || (of_baseline && prior->task.baseline != job.task.baseline)) {
         continue;
       }
       earlier.prior[metric] = AsReference(*prior, metric);

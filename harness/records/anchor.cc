@@ -18,7 +18,7 @@ void Reanchor(Row& row, Metric metric) {
 }
 
 void AdvanceAnchors(Row& row) {
-  for (Metric metric : kJudgedMetrics) {
+  for (Metric metric : JudgedMetrics()) {
     const Reference own = AsReference(row, metric);
     if (!(own.value > 0)) continue;
     if (!row.anchors.contains(metric) || row.anchors[metric].reference.workload != own.workload) {

@@ -17,7 +17,6 @@ using nlohmann::json;
   }
 
 NIGHTBENCH_NAMES(Verdict, "new", "slower", "faster", "unchanged", "inconclusive", "not_comparable")
-NIGHTBENCH_NAMES(Metric, "latency", "baseline", "speedup", "compile", "memory")
 NIGHTBENCH_NAMES(Status, "pass", "fail_accuracy", "fail_to_run", "model_fail_to_load",
                  "dynamic_specialized", "timeout", "oom", "skipped")
 NIGHTBENCH_NAMES(Kind, "host", "failure", "regression", "compile_time", "memory", "drift",
@@ -25,6 +24,17 @@ NIGHTBENCH_NAMES(Kind, "host", "failure", "regression", "compile_time", "memory"
 NIGHTBENCH_NAMES(State, "open", "accepted", "fixed", "superseded", "note")
 NIGHTBENCH_NAMES(Conclusion, "found", "not_reproduced", "inconclusive", "unfinished")
 NIGHTBENCH_NAMES(NightState, "running", "complete", "incomplete", "abandoned")
+
+template <>
+const std::vector<std::string>& Names<Metric>() {
+  static const std::vector<std::string> kNames = [] {
+    std::vector<std::string> names;
+    names.reserve(AllMetrics().size());
+    for (Metric metric : AllMetrics()) names.push_back(InfoOf(metric).name);
+    return names;
+  }();
+  return kNames;
+}
 
 namespace {
 
@@ -59,7 +69,7 @@ template <typename T>
   if constexpr (kIsOptional<T>) {
     Get(object, key, value.emplace());
   } else if constexpr (kIsByMetric<T>) {
-    for (Metric metric : kMetrics) {
+    for (Metric metric : AllMetrics()) {
       if (found->contains(Name(metric))) Get(*found, Name(metric).c_str(), value[metric]);
     }
   } else if constexpr (std::is_enum_v<T>) {
@@ -126,6 +136,15 @@ void from_json(const json& object, Change& value) {
   Get(object, "new", value.new_value);
 }
 
+void to_json(json& object, const Figures& value) {
+  object = json::object();
+  for (Metric metric : AllMetrics()) Put(object, Name(metric).c_str(), value[metric]);
+}
+
+void from_json(const json& object, Figures& value) {
+  for (Metric metric : AllMetrics()) Get(object, Name(metric).c_str(), value[metric]);
+}
+
 NIGHTBENCH_RECORD(Check, name, size, error, reference_error, limit, passed)
 NIGHTBENCH_RECORD(Accuracy, passed, compiles, sizes_run, checks)
 NIGHTBENCH_RECORD(Operator, name, op, implementation, shape, seconds, gflop)
@@ -137,15 +156,16 @@ NIGHTBENCH_RECORD(Anchor, reference, offset, age)
 NIGHTBENCH_RECORD(Recheck, finding, metric, change)
 
 NIGHTBENCH_FIELDS(Row, WriteFields, ReadFields, key, night, task, status, reason, expected, notes,
-                  latency_ms, baseline_ms, speedup, speedup_interval, compile_s, peak_rss_mb,
-                  baseline_compile_s, baseline_peak_rss_mb, compile_phases, parameters, gflop, bf16,
-                  accuracy, operators, host, build, baseline_build, workload, baseline_workload,
-                  cpus, memory_bound, oversubscribed, pairs, disturbed_pairs, elapsed_s, metrics,
-                  drift, anchors, rechecks, machine, unstable, explanations)
+                  speedup_interval, baseline_compile_s, baseline_peak_rss_mb, compile_phases,
+                  parameters, gflop, bf16, accuracy, operators, host, build, baseline_build,
+                  workload, baseline_workload, cpus, memory_bound, oversubscribed, pairs,
+                  disturbed_pairs, elapsed_s, metrics, drift, anchors, rechecks, machine, unstable,
+                  explanations)
 
 void to_json(json& object, const Row& value) {
   to_json(object, value.executed);
   WriteFields(object, value);
+  for (Metric metric : AllMetrics()) Put(object, InfoOf(metric).field.c_str(), value[metric]);
   // Copies at the top, for users' scripts.
   for (const char* key : {"verdict", "change", "interval", "paired"}) {
     object[key] = Headline(value) ? object["metrics"]["latency"][key] : json();
@@ -158,6 +178,7 @@ void to_json(json& object, const Row& value) {
 void from_json(const json& object, Row& value) {
   from_json(object, value.executed);
   ReadFields(object, value);
+  for (Metric metric : AllMetrics()) Get(object, InfoOf(metric).field.c_str(), value[metric]);
 }
 
 NIGHTBENCH_RECORD(Culprit, revision, title, parent, untestable, effect, failure)

@@ -22,6 +22,7 @@ NIGHTBENCH_DECLARE_JSON(Accuracy);
 NIGHTBENCH_DECLARE_JSON(Bisection);
 NIGHTBENCH_DECLARE_JSON(Build);
 NIGHTBENCH_DECLARE_JSON(Case);
+NIGHTBENCH_DECLARE_JSON(Figures);
 NIGHTBENCH_DECLARE_JSON(Finding);
 NIGHTBENCH_DECLARE_JSON(Inspection);
 NIGHTBENCH_DECLARE_JSON(Night);
@@ -44,6 +45,14 @@ const std::vector<std::string>& Names();
 template <typename Enum>
 const std::string& Name(Enum value) {
   return Names<Enum>().at(static_cast<size_t>(value));
+}
+
+template <typename Enum>
+std::vector<std::string> Names(const std::vector<Enum>& values) {
+  std::vector<std::string> names;
+  names.reserve(values.size());
+  for (Enum value : values) names.push_back(Name(value));
+  return names;
 }
 
 template <typename Enum>

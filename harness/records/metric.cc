@@ -8,19 +8,18 @@
 namespace nightbench {
 
 Bands BandsFor(Metric metric, double old_value) {
-  const auto widened = [&](Bands bands, double least_change) {
-    const double factor = std::max(1.0, least_change / old_value / bands.change);
-    return Bands{bands.change * factor, bands.same * factor, bands.min_deviation};
-  };
-  constexpr double kLeastSeconds = 0.02;
-  constexpr double kLeastMegabytes = 2;
-  if (metric == Metric::kCompile) return widened({0.10, 0.25, 0.02}, kLeastSeconds);
-  if (metric == Metric::kMemory) return widened({0.03, 0.08, 0.005}, kLeastMegabytes);
-  return {0.01, 0.025, 0.002};
+  const MetricInfo& info = InfoOf(metric);
+  const double factor = std::max(1.0, info.least_change / old_value / info.bands.change);
+  return {info.bands.change * factor, info.bands.same * factor, info.bands.min_deviation};
 }
 
-void Apply(const Judgement& judgement, Change& change) {
-  const auto& [mean, half_width, samples] = judgement.estimate;
+double Cost(Metric metric, double log_ratio) {
+  return InfoOf(metric).higher_is_better ? -log_ratio : log_ratio;
+}
+
+void Apply(Metric metric, const Judgement& judgement, Change& change) {
+  const auto& [cost, half_width, samples] = judgement.estimate;
+  const double mean = Cost(metric, cost);
   change.verdict = judgement.verdict;
   change.change = std::expm1(mean);
   change.interval = {std::expm1(mean - half_width), std::expm1(mean + half_width)};
@@ -45,12 +44,9 @@ Change CompareUnpaired(Metric metric, const Reference& against, std::optional<do
   if (!(against.value > 0 && value > 0)) return change;
   const auto history = series.values.find(metric);
   const double learned = history == series.values.end() ? 0 : LearnNoise(history->second);
-  Apply(JudgeUnpaired(*against.value, *value, std::max(learned, spread),
-                      BandsFor(metric, *against.value)),
+  const double cost = Cost(metric, std::log(*value / *against.value));
+  Apply(metric, JudgeUnpaired(cost, std::max(learned, spread), BandsFor(metric, *against.value)),
         change);
-  if (metric == Metric::kSpeedup && Moved(change.verdict)) {
-    change.verdict = *change.change > 0 ? Verdict::kFaster : Verdict::kSlower;
-  }
   return change;
 }
 

@@ -10,14 +10,47 @@
 
 namespace nightbench {
 
+struct Sample;
+struct Pair;
+enum class Kind;
+
+// A position in the table of metrics.
 enum class Metric { kLatency, kBaseline, kSpeedup, kCompile, kMemory };
 
-inline constexpr std::array kMetrics = {Metric::kLatency, Metric::kBaseline, Metric::kSpeedup,
-                                        Metric::kCompile, Metric::kMemory};
+// Rows, the history, findings and reports all follow the table in metric_table.cc.
+struct MetricInfo {
+  std::string name;
+  std::string field;  // The row's key in JSON.
+  std::string unit;   // As it follows a number.
+  bool higher_is_better = false;
+  bool needs_baseline = false;
+  bool is_time = true;  // So it follows the host's speed.
+  // The kind of finding that a loss raises. Without one, the metric is only reported.
+  std::optional<Kind> loss{};
+  Bands bands;
+  double least_change = 0;  // In its unit. Less than this is no matter.
+  // The figure of one worker, or 0 if it gave none.
+  double (*of_sample)(const Sample&) = nullptr;
+  // ln(b/a), where a pair says more than its two figures do.
+  double (*of_pair)(const Pair&) = nullptr;
+};
 
-// Speedup is only reported: it stays flat when both sides slow down.
-inline constexpr std::array kJudgedMetrics = {Metric::kLatency, Metric::kBaseline, Metric::kCompile,
-                                              Metric::kMemory};
+const MetricInfo& InfoOf(Metric metric);
+const std::vector<Metric>& AllMetrics();
+const std::vector<Metric>& JudgedMetrics();  // Those whose loss is a finding.
+std::vector<Metric> MetricsOfOneBackend();   // Those of them that need no baseline.
+
+// A figure for each metric, where there is one.
+class Figures {
+ public:
+  std::optional<double>& operator[](Metric metric) { return values_[static_cast<size_t>(metric)]; }
+  std::optional<double> operator[](Metric metric) const {
+    return values_[static_cast<size_t>(metric)];
+  }
+
+ private:
+  std::vector<std::optional<double>> values_ = decltype(values_)(AllMetrics().size());
+};
 
 inline bool IsLatency(Metric metric) {
   return metric == Metric::kLatency || metric == Metric::kBaseline;
@@ -47,8 +80,12 @@ struct Change {
   Reference against;
 };
 
-// Sets the verdict, the change, the interval and the count of pairs.
-void Apply(const Judgement& judgement, Change& change);
+// Sets the verdict, the change, the interval and the count of pairs. The judgement is of the
+// metric's cost, as Cost gives it.
+void Apply(Metric metric, const Judgement& judgement, Change& change);
+
+// ln(new/old), turned so that more is worse.
+double Cost(Metric metric, double log_ratio);
 
 // Both figures, and no change between them.
 Change NotCompared(Verdict verdict, const Reference& against, std::optional<double> value);

@@ -35,28 +35,28 @@ double CallSeconds(const Sample& sample, size_t round) {
   return Median(sample.rounds.at(round)) - sample.stolen_s.at(round);
 }
 
+double TypicalCallMs(const Sample& sample) {
+  if (sample.rounds.empty()) return 0;
+  return 1e3 * OverRounds({&sample}, [&](size_t round) { return CallSeconds(sample, round); });
+}
+
+double TypicalLogRatio(const Pair& pair) {
+  return OverRounds({&pair.a, &pair.b}, [&](size_t round) {
+    return std::log(CallSeconds(pair.b, round) / CallSeconds(pair.a, round));
+  });
+}
+
 std::optional<double> Figure(const Sample& sample, Metric metric) {
-  double figure = 0;
-  if (metric == Metric::kCompile) {
-    figure = sample.compile_s.value_or(0);
-  } else if (metric == Metric::kMemory) {
-    figure = sample.peak_rss_mb;
-  } else if (!sample.rounds.empty()) {
-    figure = 1e3 * OverRounds({&sample}, [&](size_t round) { return CallSeconds(sample, round); });
-  }
+  const double figure = InfoOf(metric).of_sample(sample);
   return figure > 0 ? std::optional(figure) : std::nullopt;
 }
 
 std::optional<double> LogRatio(const Pair& pair, Metric metric) {
-  if (!IsLatency(metric)) {
-    const auto a = Figure(pair.a, metric);
-    const auto b = Figure(pair.b, metric);
-    return a && b ? std::optional(std::log(*b / *a)) : std::nullopt;
-  }
-  if (pair.a.rounds.empty()) return std::nullopt;
-  return OverRounds({&pair.a, &pair.b}, [&](size_t round) {
-    return std::log(CallSeconds(pair.b, round) / CallSeconds(pair.a, round));
-  });
+  const auto a = Figure(pair.a, metric);
+  const auto b = Figure(pair.b, metric);
+  if (!a || !b) return std::nullopt;
+  const auto of_pair = InfoOf(metric).of_pair;
+  return Cost(metric, of_pair ? of_pair(pair) : std::log(*b / *a));
 }
 
 }  // namespace nightbench

@@ -34,10 +34,14 @@ bool Undisturbed(const Sample& sample, size_t round);
 // The time for a call in this round, without what is known to be stolen.
 double CallSeconds(const Sample& sample, size_t round);
 
-// In the metric's unit: milliseconds a call, seconds of compiling or megabytes.
+// Both are medians over the rounds, which a burst of noise cannot move. The ratio is ln(b/a).
+double TypicalCallMs(const Sample& sample);
+double TypicalLogRatio(const Pair& pair);
+
+// In the metric's unit.
 std::optional<double> Figure(const Sample& sample, Metric metric);
 
-// ln(b/a). For a latency it is the median over the rounds, which a burst of noise cannot move.
+// ln(b/a), turned so that more is worse.
 std::optional<double> LogRatio(const Pair& pair, Metric metric);
 
 }  // namespace nightbench

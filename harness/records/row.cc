@@ -12,26 +12,10 @@ Row BlankRow(const Task& task, Status status, std::optional<std::string> reason)
   return row;
 }
 
-std::optional<double> Figure(const Row& row, Metric metric) {
-  switch (metric) {
-    case Metric::kLatency:
-      return row.latency_ms;
-    case Metric::kBaseline:
-      return row.baseline_ms;
-    case Metric::kSpeedup:
-      return row.speedup;
-    case Metric::kCompile:
-      return row.compile_s;
-    case Metric::kMemory:
-      return row.peak_rss_mb;
-  }
-  return std::nullopt;
-}
-
 Reference AsReference(const Row& row, Metric metric) {
   const bool baseline = metric == Metric::kBaseline;
   return {row.night, baseline ? row.baseline_build : row.build, row.host,
-          baseline ? row.baseline_workload : row.workload, Figure(row, metric)};
+          baseline ? row.baseline_workload : row.workload, row[metric]};
 }
 
 const Change* Headline(const Row& row) {

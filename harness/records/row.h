@@ -97,12 +97,8 @@ struct Row {
   bool expected = false;  // The config lists this failure.
   std::vector<std::string> notes;
 
-  std::optional<double> latency_ms;
-  std::optional<double> baseline_ms;
-  std::optional<double> speedup;
+  Figures figures;
   std::optional<std::array<double, 2>> speedup_interval;
-  std::optional<double> compile_s;
-  std::optional<double> peak_rss_mb;
   std::optional<double> baseline_compile_s;
   std::optional<double> baseline_peak_rss_mb;
   std::map<std::string, double> compile_phases;
@@ -131,6 +127,9 @@ struct Row {
   std::optional<Change> machine;  // The old build tonight against its own stored latency.
   bool unstable = false;
   std::map<Metric, Explanation> explanations;  // For each figure that moved.
+
+  std::optional<double>& operator[](Metric metric) { return figures[metric]; }
+  std::optional<double> operator[](Metric metric) const { return figures[metric]; }
 };
 
 // A row for the task with no figures.
@@ -140,8 +139,6 @@ Row BlankRow(const Task& task, Status status = Status::kPass,
 inline bool Failed(const Row& row) {
   return row.status != Status::kPass && row.status != Status::kSkipped;
 }
-
-std::optional<double> Figure(const Row& row, Metric metric);
 
 // The row's figure, for later nights to compare with.
 Reference AsReference(const Row& row, Metric metric);

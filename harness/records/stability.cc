@@ -13,7 +13,7 @@ void MarkIfJumping(Row& row, Series series) {
   if (stored.empty() || !latency.change) return;
   std::vector<double> steps = series.unexplained_steps;
   if (!latency.paired || !Moved(latency.verdict)) {
-    steps.push_back(std::log(*row.latency_ms / stored.back()));
+    steps.push_back(std::log(*row[Metric::kLatency] / stored.back()));
   }
   if (!JumpsBackAndForth(steps)) return;
   row.unstable = true;

@@ -11,7 +11,7 @@ using nlohmann::json;
 
 json AsJson(const Outcome& outcome) {
   json document = {{"rows", outcome.rows}, {"findings", outcome.findings}};
-  for (Metric metric : kMetrics) document["geomean"][Name(metric)] = nullptr;
+  for (Metric metric : AllMetrics()) document["geomean"][Name(metric)] = nullptr;
   for (const JudgedGeomean& geomean : GeomeansOf(outcome.rows)) {
     document["geomean"][Name(geomean.metric)] = {{"rows", geomean.rows},
                                                  {"moved", geomean.moved},

@@ -7,10 +7,6 @@
 
 namespace nightbench {
 
-std::string_view UnitOf(Metric metric) {
-  return std::array{" ms", " ms", "x", " s", " MB"}[static_cast<size_t>(metric)];
-}
-
 std::string FormatNumber(std::optional<double> value, std::string_view unit) {
   if (!value) return "";
   const int decimals = *value > 0 ? 2 - static_cast<int>(std::floor(std::log10(*value))) : 0;

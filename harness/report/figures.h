@@ -8,8 +8,6 @@
 // Numbers as people read them, alike in a terminal and on a page.
 namespace nightbench {
 
-std::string_view UnitOf(Metric metric);  // As it follows a number: " ms".
-
 // Each gives an empty cell for an absent figure.
 std::string FormatNumber(std::optional<double> value, std::string_view unit = "");  // 3+ digits.
 std::string FormatCount(std::optional<long> count);

@@ -22,7 +22,7 @@ bool MovedIn(const Row& row, Metric metric) {
 
 std::vector<JudgedGeomean> GeomeansOf(const std::vector<Row>& rows) {
   std::vector<JudgedGeomean> geomeans;
-  for (Metric metric : kMetrics) {
+  for (Metric metric : AllMetrics()) {
     const auto geomean = GeomeanOf(rows, metric);
     if (!geomean) continue;
     const int moved = std::ranges::count_if(rows, [&](const Row& row) {
@@ -39,7 +39,7 @@ std::string Headline(const JudgedGeomean& geomean) {
 }
 
 std::string Evidence(const JudgedGeomean& geomean) {
-  const std::string_view unit = UnitOf(geomean.metric);
+  const std::string_view unit = InfoOf(geomean.metric).unit;
   return fmt::format("{} -> {}; {} of {} rows changed", FormatNumber(geomean.old_value, unit),
                      FormatNumber(geomean.new_value, unit), geomean.moved, geomean.rows);
 }

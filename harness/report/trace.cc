@@ -9,7 +9,7 @@ Trace TraceOf(std::span<const Point> points, Metric metric) {
   std::vector<double> known;
   std::vector<size_t> places;
   for (size_t i = 0; i < points.size(); ++i) {
-    const auto value = trace.values.emplace_back(points[i].figures[static_cast<size_t>(metric)]);
+    const auto value = trace.values.emplace_back(points[i].figures[metric]);
     if (!value) continue;
     if (!places.empty()) {
       const Point& before = points[places.back()];

@@ -14,11 +14,11 @@ double LearnNoise(std::span<const double> history) {
   return StepNoise(Logarithms({history.begin(), history.end()}));
 }
 
-Judgement JudgeUnpaired(double old_value, double new_value, double noise, const Bands& bands) {
+Judgement JudgeUnpaired(double change, double noise, const Bands& bands) {
   constexpr double kDeviations = 4;
   const double least = std::log1p(std::max(kMinUnpairedChange, bands.same));
   const double width = std::max(least, kDeviations * std::numbers::sqrt2 * noise);
-  const Estimate estimate{std::log(new_value / old_value), width, 0};
+  const Estimate estimate{change, width, 0};
   if (estimate.mean > width) return {Verdict::kSlower, estimate};
   if (estimate.mean < -width) return {Verdict::kFaster, estimate};
   return {std::abs(estimate.mean) <= least ? Verdict::kUnchanged : Verdict::kInconclusive,

@@ -14,8 +14,8 @@ inline constexpr double kMinUnpairedChange = 0.05;
 // gives 0.
 double LearnNoise(std::span<const double> history);
 
-// `noise` is the deviation of ln(figure).
-Judgement JudgeUnpaired(double old_value, double new_value, double noise, const Bands& bands);
+// `change` is ln(new/old), and `noise` the deviation of ln(figure).
+Judgement JudgeUnpaired(double change, double noise, const Bands& bands);
 
 // Whether the last steps, each ln(figure/previous), keep jumping up and down. A regression and its
 // fix are two jumps; it takes three.

@@ -124,15 +124,15 @@ class Table {
     if (batch > 0) row.task.subject.batch = static_cast<int>(*batch);
     if (least == 0) return fail(Status::kFailToRun, "failed: the row holds zeros");
 
-    row.latency_ms = latency;
-    row.speedup = ratio;
-    if (ratio) row.baseline_ms = *ratio * latency;
-    if (ratio && !std::isnormal(*row.baseline_ms)) {
+    row[Metric::kLatency] = latency;
+    row[Metric::kSpeedup] = ratio;
+    if (ratio) row[Metric::kBaseline] = *ratio * latency;
+    if (ratio && !std::isnormal(*row[Metric::kBaseline])) {
       file_.Fail(record.line, "the speedup and the latency give no time for the baseline");
     }
     // It is the difference of two warm-ups, so it can be negative.
     if (!Cell(record, "compilation_latency").empty() && Number(record, "compilation_latency") > 0) {
-      row.compile_s = Number(record, "compilation_latency");
+      row[Metric::kCompile] = Number(record, "compilation_latency");
     }
   }
 

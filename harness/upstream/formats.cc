@@ -80,10 +80,11 @@ std::string UpstreamLine(Scenario scenario, const Row& row) {
     figures = StatusWord(row);
   } else if (passed) {
     const double ratio =
-        row.peak_rss_mb > 0 ? row.baseline_peak_rss_mb.value_or(0) / *row.peak_rss_mb : 0;
-    figures = fmt::format("{},{},{},{},{},{}", Decimal(row.speedup), Decimal(row.latency_ms),
-                          Decimal(row.compile_s), Decimal(ratio), Memory(row.baseline_peak_rss_mb),
-                          Memory(row.peak_rss_mb));
+        row[Metric::kMemory] > 0 ? row.baseline_peak_rss_mb.value_or(0) / *row[Metric::kMemory] : 0;
+    figures =
+        fmt::format("{},{},{},{},{},{}", Decimal(row[Metric::kSpeedup]),
+                    Decimal(row[Metric::kLatency]), Decimal(row[Metric::kCompile]), Decimal(ratio),
+                    Memory(row.baseline_peak_rss_mb), Memory(row[Metric::kMemory]));
   }
   return fmt::format("cpu,{},{},{},0,{},0,0,0,0,0\n", CsvText(row.executed.model), batch, figures,
                      passed && row.accuracy ? row.accuracy->compiles.value_or(0) : 0);
@@ -95,8 +96,9 @@ std::string TimingLine(const Row& row) {
   for (const auto& [phase, seconds] : row.compile_phases) {
     line += fmt::format(" {}:{}", FileWord(phase), rounded(seconds));
   }
-  if (row.compile_s) {
-    line += fmt::format(" entire_frame_compile:{0} total_wall_time:{0}", rounded(*row.compile_s));
+  if (row[Metric::kCompile]) {
+    line += fmt::format(" entire_frame_compile:{0} total_wall_time:{0}",
+                        rounded(*row[Metric::kCompile]));
   }
   return line + "\n";
 }

@@ -95,7 +95,7 @@ Outcome CompareImported(const Imported& before, const Imported& after, double th
       if (metric == Metric::kCompile || metric == Metric::kMemory) {
         least = std::max(least, BandsFor(metric, *change.old_value).same);
       }
-      const bool worse = (*change.change > 0) != (metric == Metric::kSpeedup);
+      const bool worse = (*change.change > 0) != InfoOf(metric).higher_is_better;
       change.verdict = std::abs(*change.change) < least - kRounding ? Verdict::kUnchanged
                        : worse                                      ? Verdict::kSlower
                                                                     : Verdict::kFaster;

@@ -69,10 +69,10 @@ Imported ReadTorchBench(const std::filesystem::path& file, const Case& like) {
     Row& row = imported.rows.emplace_back(BlankRow(task));
     const auto latency = NumberIn(value);
     if (latency > 0 && std::isfinite(*latency)) {
-      row.latency_ms = latency;
+      row[Metric::kLatency] = latency;
       const double memory =
           kMegabytesInGigabyte * NumberIn(metrics.value(test + "_cmem", json())).value_or(0);
-      if (memory > 0 && std::isfinite(memory)) row.peak_rss_mb = memory;
+      if (memory > 0 && std::isfinite(memory)) row[Metric::kMemory] = memory;
     } else if (latency == 0 || (!latency && value.is_string())) {
       row.status = Status::kFailToRun;
       row.reason = fmt::format("its latency is {:.200}", value.dump());

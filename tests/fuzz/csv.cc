@@ -16,8 +16,8 @@ void ReadResults(const std::filesystem::path& file) {
   std::set<std::string> keys;
   for (const Row& row : imported.rows) {
     Expect(keys.insert(row.key).second, "rows have distinct keys");
-    for (const Metric metric : kMetrics) {
-      const double figure = Figure(row, metric).value_or(1);
+    for (const Metric metric : AllMetrics()) {
+      const double figure = row[metric].value_or(1);
       Expect(figure > 0 && std::isfinite(figure), "a figure is positive and finite");
     }
   }

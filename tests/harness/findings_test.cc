@@ -136,7 +136,7 @@ TEST_F(Nights, AFailureIsOutOfTheGeomeanAndCountsUntilExpectedOrAccepted) {
   Run(0);
   const Outcome broken = Run(1);
   EXPECT_THAT(Kinds(broken), ElementsAre("failure"));
-  EXPECT_FALSE(broken.rows[0].latency_ms);
+  EXPECT_FALSE(broken.rows[0][Metric::kLatency]);
   EXPECT_EQ(GeomeanOf(broken.rows, Metric::kLatency)->rows, 2);
   EXPECT_EQ(ExitStatusOf(Run(1)), ExitStatus::kFindings);
   AcceptFinding(history, "F1", "known");

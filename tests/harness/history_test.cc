@@ -18,7 +18,7 @@ Night Store(History& history, const std::string& id, const std::string& host, do
   Row row;
   row.key = "case";
   row.host = host;
-  row.latency_ms = latency_ms;
+  row[Metric::kLatency] = latency_ms;
   history.Save(night, row);
   return night;
 }

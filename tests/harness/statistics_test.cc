@@ -70,7 +70,7 @@ TEST(Judge, SeesLessOnANoisierHost) {
 
 TEST(Unpaired, FlagsOnlyWhatIsWellAboveTheRowsNoise) {
   const auto verdict = [](double value, double noise) {
-    return JudgeUnpaired(100, value, noise, kLatency).verdict;
+    return JudgeUnpaired(std::log(value / 100), noise, kLatency).verdict;
   };
   EXPECT_EQ(verdict(104, 0), Verdict::kUnchanged);
   EXPECT_EQ(verdict(108, 0.01), Verdict::kSlower);

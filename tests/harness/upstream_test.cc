@@ -331,14 +331,14 @@ TEST_F(Upstream, ReadsFilesWithColumnsAddedOrMoved) {
   Write("night/._a_performance.csv", std::string(4, '\0'));
   const Imported night = ReadUpstream(At("night"), {});
   EXPECT_EQ(night.versions.at("torch"), "abc");
-  EXPECT_EQ(night.rows.at(0).latency_ms, 2);
+  EXPECT_EQ(night.rows.at(0)[Metric::kLatency], 2);
 
   Write("expected.csv", ",add,count,100,0.1\n");
   Write("result.csv", ";;add;count;101\n");
   EXPECT_THAT(Run("check expected.csv result.csv out.csv").output, HasSubstr("PASS"));
 
   Write("metrics.json", R"({"metrics": {"m_latency": "2", "m_cmem": "0.5"}})");
-  EXPECT_EQ(ReadUpstream(At("metrics.json"), {}).rows.at(0).peak_rss_mb, 512);
+  EXPECT_EQ(ReadUpstream(At("metrics.json"), {}).rows.at(0)[Metric::kMemory], 512);
 }
 
 }  // namespace

@@ -109,8 +109,8 @@ TEST_F(Nights, EachMetricHasAVerdictOfItsOwn) {
   Run(0);
   const Outcome outcome = Run(1);
   ASSERT_THAT(Kinds(outcome), ElementsAre("regression", "regression", "compile_time", "memory"));
-  for (size_t i = 0; i < kJudgedMetrics.size(); ++i) {
-    ASSERT_THAT(outcome.findings[i].items, ElementsAre(Field(&Item::metric, kJudgedMetrics[i])));
+  for (size_t i = 0; i < JudgedMetrics().size(); ++i) {
+    ASSERT_THAT(outcome.findings[i].items, ElementsAre(Field(&Item::metric, JudgedMetrics()[i])));
     EXPECT_TRUE(outcome.findings[i].items[0].change.paired);
   }
   EXPECT_NEAR(*Headline(outcome.rows[0])->change, 14, 0.3);
@@ -146,7 +146,7 @@ TEST_F(Nights, RoundsThatAnotherProcessCutIntoAreSetAside) {
   Run(0);
   for (const Row& row : Run(1).rows) {
     EXPECT_EQ(Headline(row)->verdict, Verdict::kSlower);
-    EXPECT_NEAR(*row.latency_ms, 10.3, 0.1);
+    EXPECT_NEAR(*row[Metric::kLatency], 10.3, 0.1);
   }
 }
 
@@ -155,7 +155,7 @@ TEST_F(Nights, SoAreRoundsThatTheHypervisorCutInto) {
     return Behaviour{.latency_s = 0.01, .preempted = 0.6, .by_a_guest = true};
   };
   Run(0);
-  for (const Row& row : Run(1).rows) EXPECT_NEAR(*row.latency_ms, 10, 0.1);
+  for (const Row& row : Run(1).rows) EXPECT_NEAR(*row[Metric::kLatency], 10, 0.1);
 }
 
 TEST_F(Nights, WhatWasStolenFromASlowCallIsTakenOffIt) {
@@ -164,7 +164,7 @@ TEST_F(Nights, WhatWasStolenFromASlowCallIsTakenOffIt) {
   };
   Run(0);
   for (const Row& row : Run(1).rows) {
-    EXPECT_NEAR(*row.latency_ms, 2000, 20);
+    EXPECT_NEAR(*row[Metric::kLatency], 2000, 20);
     EXPECT_EQ(Headline(row)->verdict, Verdict::kUnchanged);
   }
 }

@@ -43,7 +43,7 @@ json ChartsOf(const Outcome& outcome, const History& history) {
     json& chart = rows.emplace_back(json{{"key", row.key},
                                          {"sweep", Key(sweep)},
                                          {"threads", row.executed.threads},
-                                         {"latency", Short(row.latency_ms)},
+                                         {"latency", Short(row[Metric::kLatency])},
                                          {"change", Short(change.change)},
                                          {"verdict", Name(change.verdict)},
                                          {"nights", json::array()}});

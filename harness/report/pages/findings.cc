@@ -42,8 +42,8 @@ json ViewOf(const Item& item) {
   const Change& change = item.change;
   return {{"key", item.key},
           {"metric", Name(item.metric)},
-          {"old", FormatNumber(change.old_value, UnitOf(item.metric))},
-          {"new", FormatNumber(change.new_value, UnitOf(item.metric))},
+          {"old", FormatNumber(change.old_value, InfoOf(item.metric).unit)},
+          {"new", FormatNumber(change.new_value, InfoOf(item.metric).unit)},
           {"change", FormatPercent(change.change)},
           {"interval", FormatInterval(change)},
           {"evidence", change.paired ? fmt::format("{} pairs", change.pairs) : "unpaired"},

@@ -122,9 +122,9 @@ std::string FormatRows(std::span<const Row> rows) {
                ran.precision + (row.bf16 == "emulated" ? " (emulated)" : ""), ran.shape,
                ran.threads > 0 ? FormatCount(ran.threads) : "", FormatCount(ran.batch),
                FormatCount(ran.seq), Name(row.status) + (row.expected ? " (expected)" : ""),
-               FormatNumber(row.latency_ms), FormatNumber(row.baseline_ms),
-               FormatNumber(row.speedup, "x"), FormatNumber(row.compile_s),
-               FormatNumber(row.peak_rss_mb), change ? FormatPercent(change->change) : "",
+               FormatNumber(row[Metric::kLatency]), FormatNumber(row[Metric::kBaseline]),
+               FormatNumber(row[Metric::kSpeedup], "x"), FormatNumber(row[Metric::kCompile]),
+               FormatNumber(row[Metric::kMemory]), change ? FormatPercent(change->change) : "",
                change ? VerdictOf(*change) : ""});
   }
   return table.Format();
@@ -148,19 +148,21 @@ std::string FormatCase(const Row& row) {
   text += fmt::format(": {}\n", Name(row.status));
   if (row.status == Status::kPass) {
     Table table({"backend", ">latency ms", ">GFLOP/s", ">cold compile s", ">peak MB"});
-    table.Add({row.executed.backend, FormatNumber(row.latency_ms), Rate(row.gflop, row.latency_ms),
-               FormatNumber(row.compile_s), FormatNumber(row.peak_rss_mb)});
-    if (row.speedup) {
-      table.Add({row.task.baseline, FormatNumber(row.baseline_ms), Rate(row.gflop, row.baseline_ms),
-                 FormatNumber(row.baseline_compile_s), FormatNumber(row.baseline_peak_rss_mb)});
+    table.Add({row.executed.backend, FormatNumber(row[Metric::kLatency]),
+               Rate(row.gflop, row[Metric::kLatency]), FormatNumber(row[Metric::kCompile]),
+               FormatNumber(row[Metric::kMemory])});
+    if (row[Metric::kSpeedup]) {
+      table.Add({row.task.baseline, FormatNumber(row[Metric::kBaseline]),
+                 Rate(row.gflop, row[Metric::kBaseline]), FormatNumber(row.baseline_compile_s),
+                 FormatNumber(row.baseline_peak_rss_mb)});
     }
     text += "\n" + table.Format();
-    if (row.speedup) text += "\nspeedup " + FormatNumber(row.speedup, "x");
+    if (row[Metric::kSpeedup]) text += "\nspeedup " + FormatNumber(row[Metric::kSpeedup], "x");
     if (const auto& interval = row.speedup_interval) {
       text +=
           fmt::format(" [{}, {}]", FormatNumber(interval->front()), FormatNumber(interval->back()));
     }
-    if (row.speedup) text += "\n";
+    if (row[Metric::kSpeedup]) text += "\n";
   }
   if (row.accuracy) text += FormatAccuracy(*row.accuracy);
   if (!row.operators.empty()) text += FormatProfile(row);
@@ -173,7 +175,7 @@ std::string FormatChanges(const Row& row) {
   Table table({"metric", ">old", ">new", ">change", "interval", ">pairs", "verdict"});
   for (const auto& [metric, change] : row.metrics) {
     if (!change.new_value || (change.against.build.empty() && metric != Metric::kLatency)) continue;
-    const std::string_view unit = UnitOf(metric);
+    const std::string_view unit = InfoOf(metric).unit;
     table.Add({Name(metric), FormatNumber(change.old_value, unit),
                FormatNumber(change.new_value, unit), FormatPercent(change.change),
                FormatInterval(change), change.paired ? FormatCount(change.pairs) : "",
