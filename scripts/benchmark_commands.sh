@@ -45,7 +45,7 @@ sqlite3 results/history.sqlite "
     SELECT i, 'n' || i, suite, 1, 0, json_set(data, '\$.number', i, '\$.id', 'n' || i)
     FROM n, nights WHERE number = 2;
   INSERT INTO rows SELECT i, key, model, status, host, build, baseline_build, workload,
-    latency * (1 + abs(random() % 100) / 1e4), baseline, speedup, compile, memory, 0, elapsed_s,
+    latency, json_set(figures, '\$.latency', latency * (1 + abs(random() % 100) / 1e4)), 0, elapsed_s,
     json_set(data, '\$.night', 'n' || i) FROM n CROSS JOIN rows WHERE night = 2"
 {
   echo dev,name,batch_size,speedup,abs_latency

@@ -11,35 +11,14 @@
 #include <sqlite3.h>
 #include "harness/base/error.h"
 #include "harness/base/text.h"
-#include "harness/records/json.h"
+#include "harness/history/query.h"
+#include "harness/history/schema.h"
 
 namespace nightbench {
 namespace {
 
 namespace fs = std::filesystem;
 using nlohmann::json;
-
-constexpr int kApplicationId = 0x4e424e43;  // "NBNC"
-
-// Entry N takes a history from version N to N + 1. Append; never edit.
-// A record is whole in `data`, as JSON. The other columns repeat what queries need.
-constexpr std::array kMigrations = {R"(
-  CREATE TABLE nights (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, suite TEXT NOT NULL,
-    finished INTEGER NOT NULL, host_moved INTEGER NOT NULL, data TEXT NOT NULL);
-  CREATE TABLE rows (night INTEGER NOT NULL, key TEXT NOT NULL, model TEXT NOT NULL,
-    status TEXT NOT NULL, host TEXT NOT NULL, build TEXT NOT NULL, baseline_build TEXT NOT NULL,
-    workload TEXT NOT NULL, latency REAL, baseline REAL, speedup REAL, compile REAL, memory REAL,
-    build_moved INTEGER NOT NULL, elapsed_s REAL NOT NULL, data TEXT NOT NULL,
-    PRIMARY KEY (key, night));
-  CREATE INDEX rows_by_night ON rows (night);
-  CREATE TABLE pairs (night INTEGER NOT NULL, key TEXT NOT NULL, series TEXT NOT NULL,
-    position INTEGER NOT NULL, data TEXT NOT NULL, PRIMARY KEY (night, key, series, position));
-  CREATE TABLE builds (id TEXT PRIMARY KEY, data TEXT NOT NULL);
-  CREATE TABLE inspections (build TEXT NOT NULL, subject TEXT NOT NULL, data TEXT NOT NULL,
-    PRIMARY KEY (build, subject));
-  CREATE TABLE findings (number INTEGER PRIMARY KEY, state TEXT NOT NULL, data TEXT NOT NULL);
-  CREATE INDEX findings_by_state ON findings (state);
-)"};
 
 // Its parameter is the suite. CROSS keeps the rows, which have the index by key, as the outer loop.
 constexpr std::string_view kFinishedRows =
@@ -50,66 +29,16 @@ std::optional<long> FindingNumber(const std::string& id) {
   return ParseNumber<long>(std::string_view(id).substr(prefixed));
 }
 
-template <typename Action>
-auto Explained(const std::string& file, Action action) {
-  try {
-    return action();
-  } catch (const SQLite::Exception& error) {
-    throw HarnessError(fmt::format("cannot use the history {}: {}", file, error.what()));
-  } catch (const json::exception& error) {
-    throw HarnessError(fmt::format("the history {} has a damaged record: {}", file, error.what()));
-  }
+void CopyDatabase(SQLite::Database& from, SQLite::Database& to, const std::string& file) {
+  Explained(file, [&] {
+    // Database::backup would leave the copy empty, and say nothing, if a writer held the lock.
+    if (const int result = SQLite::Backup(to, from).executeStep(); result != SQLITE_DONE) {
+      throw SQLite::Exception("the history that it copies is locked", result);
+    }
+  });
 }
 
 }  // namespace
-
-// A statement with its parameters bound.
-class History::Query {
- public:
-  template <typename... Parameters>
-  Query(const History& history, const std::string& text, const Parameters&... parameters)
-      : file_(history.database_->getFilename()),
-        statement_(Explained(file_, [&] { return SQLite::Statement(*history.database_, text); })) {
-    (Bind(parameters), ...);
-  }
-
-  bool Next() {
-    return Explained(file_, [&] { return statement_.executeStep(); });
-  }
-  void Run() { Next(); }
-  SQLite::Column operator[](int column) const { return statement_.getColumn(column); }
-  long Number() { return Next() ? (*this)[0].getInt64() : 0; }
-
-  // The JSON in the first column.
-  template <typename Record>
-  Record Get() {
-    return Explained(file_, [&] { return json::parse((*this)[0].getText()).get<Record>(); });
-  }
-  template <typename Record>
-  std::optional<Record> One() {
-    return Next() ? std::optional(Get<Record>()) : std::nullopt;
-  }
-  template <typename Record>
-  std::vector<Record> All() {
-    std::vector<Record> records;
-    while (Next()) records.push_back(Get<Record>());
-    return records;
-  }
-
- private:
-  template <typename Value>
-  void Bind(const Value& value) {
-    statement_.bind(++bound_, value);
-  }
-  void Bind(const std::optional<double>& value) {
-    ++bound_;
-    if (value) statement_.bind(bound_, *value);
-  }
-
-  const std::string& file_;
-  SQLite::Statement statement_;
-  int bound_ = 0;
-};
 
 fs::path History::FileIn(const fs::path& results) { return results / "history.sqlite"; }
 
@@ -141,14 +70,19 @@ void History::Open(const std::string& file, Access access) {
       Query(*this, "PRAGMA application_id").Number() != kApplicationId) {
     throw UsageError(file + " is not a nightbench history");
   }
-  if (version() > std::ssize(kMigrations)) {
-    throw UsageError(file + " was written by a later release of nightbench");
+  const long latest = std::ssize(Migrations());
+  if (version() > latest) throw UsageError(file + " was written by a later release of nightbench");
+  if (version() < latest && access == Access::kRead) {
+    // A reader may have no right to write, and the owner may still run the older release.
+    auto copy = std::make_unique<SQLite::Database>("", SQLite::OPEN_READWRITE);
+    CopyDatabase(*database_, *copy, file);
+    database_ = std::move(copy);
   }
-  if (version() < std::ssize(kMigrations)) {
+  if (version() < latest) {
     Atomically([&] {
-      for (long from = version(); from < std::ssize(kMigrations); ++from) {
+      for (long from = version(); from < latest; ++from) {
         database_->exec(fmt::format("{} PRAGMA application_id = {}; PRAGMA user_version = {}",
-                                    kMigrations.at(from), kApplicationId, from + 1));
+                                    Migrations()[from], kApplicationId, from + 1));
       }
     });
   }
@@ -196,11 +130,10 @@ std::vector<Night> History::LastNights(int count, const std::string& suite) cons
 void History::Save(const Night& night, const Row& row) {
   const Change* change = Headline(row);
   const int build_moved = change && change->paired && Moved(change->verdict);
-  Query(*this, "REPLACE INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        night.number, row.key, row.task.subject.model, Name(row.status), row.host, row.build,
-        row.baseline_build, row.workload, row[Metric::kLatency], row[Metric::kBaseline],
-        row[Metric::kSpeedup], row[Metric::kCompile], row[Metric::kMemory], build_moved,
-        row.elapsed_s, Dump(row))
+  Query(*this, "REPLACE INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", night.number,
+        row.key, row.task.subject.model, Name(row.status), row.host, row.build, row.baseline_build,
+        row.workload, row[Metric::kLatency], Dump(row.figures), build_moved, row.elapsed_s,
+        Dump(row))
       .Run();
 }
 
@@ -223,26 +156,26 @@ std::optional<Row> History::LastPassingRow(const std::string& suite, const std::
 Series History::ReadSeries(const std::string& suite, const std::string& key,
                            const std::string& host, int nights) const {
   Query query(*this,
-              fmt::format("SELECT * FROM (SELECT latency, baseline, speedup, compile, memory, id, "
+              fmt::format("SELECT * FROM (SELECT figures, id, "
                           "build_moved OR host_moved, workload, night FROM {} WHERE key = ? "
                           "AND host = ? AND status = 'pass' AND latency > 0 "
                           "ORDER BY night DESC LIMIT ?) ORDER BY night",
                           kFinishedRows),
               suite, key, host, nights);
-  enum Column { kNight = 5, kExplained, kWorkload };
+  enum Column { kNight = 1, kExplained, kWorkload };
   Series series;
   std::string workload;
   while (query.Next()) {
     if (workload != query[kWorkload].getString()) series = {};
     workload = query[kWorkload].getString();
+    const auto figures = query.Get<Figures>();
     if (!series.nights.empty() && !query[kExplained].getInt()) {
       series.unexplained_steps.push_back(
-          std::log(query[0].getDouble() / series.values[Metric::kLatency].back()));
+          std::log(figures[Metric::kLatency].value() / series.values[Metric::kLatency].back()));
     }
     series.nights.push_back(query[kNight].getString());
     for (Metric metric : AllMetrics()) {
-      const SQLite::Column value = query[static_cast<int>(metric)];
-      if (value.getDouble() > 0) series.values[metric].push_back(value.getDouble());
+      if (figures[metric] > 0) series.values[metric].push_back(*figures[metric]);
     }
   }
   return series;
@@ -251,20 +184,20 @@ Series History::ReadSeries(const std::string& suite, const std::string& key,
 std::vector<Point> History::Points(const std::string& suite, const std::string& key, long until,
                                    int count) const {
   Query query(*this,
-              fmt::format("SELECT latency, baseline, speedup, compile, memory, night, id, status, "
+              fmt::format("SELECT figures, night, id, status, "
                           "host, build FROM {} WHERE key = ? AND night <= ? "
                           "ORDER BY night DESC LIMIT ?",
                           kFinishedRows),
               suite, key, until, count);
-  enum Column { kNumber = 5, kNight, kStatus, kHost, kBuild };
+  enum Column { kNumber = 1, kNight, kStatus, kHost, kBuild };
   std::vector<Point> points;
   while (query.Next()) {
     Point& point = points.emplace_back(query[kNumber].getInt64(), query[kNight].getString(),
                                        Named<Status>(query[kStatus].getText()).value(),
                                        query[kHost].getString(), query[kBuild].getString());
-    for (int metric = 0; metric < kNumber; ++metric) {
-      if (const double value = query[metric].getDouble(); value > 0)
-        point.figures[static_cast<Metric>(metric)] = value;
+    const auto figures = query.Get<Figures>();
+    for (Metric metric : AllMetrics()) {
+      if (figures[metric] > 0) point.figures[metric] = figures[metric];
     }
   }
   std::ranges::reverse(points);
@@ -418,17 +351,13 @@ void History::CopyTo(const fs::path& results) const {
   fs::create_directories(results);
   fs::remove(FileIn(results));
   const std::string file = fs::absolute(FileIn(results));
-  Explained(file, [&] {
-    // Database::backup would leave the copy empty, and say nothing, if a writer held the lock.
-    SQLite::Database copy(file, SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE);
-    if (const int result = SQLite::Backup(copy, *database_).executeStep(); result != SQLITE_DONE) {
-      throw SQLite::Exception("the history that it copies is locked", result);
-    }
-  });
+  SQLite::Database copy = Explained(
+      file, [&] { return SQLite::Database(file, SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE); });
+  CopyDatabase(*database_, copy, file);
 }
 
 bool History::Merge(const fs::path& results, const Night& night) {
-  const std::vector<Night> theirs = History(results, Access::kRead).LastNights(1, night.suite);
+  const std::vector<Night> theirs = History(results, Access::kWrite).LastNights(1, night.suite);
   if (theirs.empty() || theirs[0].state != NightState::kRunning || theirs[0].plan != night.plan) {
     return false;
   }
@@ -441,7 +370,7 @@ bool History::Merge(const fs::path& results, const Night& night) {
                       "INSERT OR IGNORE INTO {0} SELECT * FROM moved; DROP TABLE moved",
                       table, theirs[0].number, night.number));
     }
-    for (const char* table : {"builds", "inspections"}) {
+    for (const char* table : {"builds", "path_lists", "inspections"}) {
       Query(*this, fmt::format("INSERT OR IGNORE INTO {0} SELECT * FROM part.{0}", table)).Run();
     }
   });

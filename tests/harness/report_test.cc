@@ -49,8 +49,8 @@ class Reports : public Commands {
         json_set(data, '$.number', i, '$.id', 'n' || i) FROM n, night;
       INSERT INTO rows SELECT n.i, 'm' || (r.i % 25) || ' case ' || r.i, 'm' || (r.i % 25), status,
         host, build || (n.i / 2), baseline_build, workload,
-        latency * (1 + (n.i * r.i * 7919 % 101) / 1e4) * iif(n.i > 970, 1.1, 1), baseline, speedup,
-        compile, memory, 0, elapsed_s,
+        latency, json_set(figures, '$.latency',
+          latency * (1 + (n.i * r.i * 7919 % 101) / 1e4) * iif(n.i > 970, 1.1, 1)), 0, elapsed_s,
         iif(n.i = 1000, json_set(data, '$.key', 'm' || (r.i % 25) || ' case ' || r.i), '')
         FROM n CROSS JOIN n AS r CROSS JOIN one WHERE r.i <= 300;
       COMMIT)");

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace nightbench {
+
+inline constexpr int kApplicationId = 0x4e424e43;  // "NBNC"
+
+// Entry N is the SQL that takes a history from version N to N + 1.
+std::span<const std::string_view> Migrations();
+
+}  // namespace nightbench
