@@ -6,8 +6,9 @@
 
 #include "harness/base/text.h"
 #include "harness/bisect/searches.h"
-#include "harness/measure/paired_comparison.h"
+#include "harness/measure/pair_series.h"
 #include "harness/records/json.h"
+#include "harness/statistics/sequential.h"
 #include "harness/statistics/summary.h"
 
 namespace nightbench {
@@ -125,8 +126,8 @@ class StepSearch {
       Side& side =
           sides_.try_emplace(index, state_.context().machine, launch, job.build).first->second;
       side.Identify();
-      if (!SameWork(side.first_load(), sides_.at(0).first_load())) {
-        state_.Skip(index, "it runs other sizes, weights or inputs");
+      if (!SameInputShapes(side.first_load().executed, sides_.at(0).first_load().executed)) {
+        state_.Skip(index, "its inputs have other shapes");
       }
     } catch (const BuildFailure& failure) {
       state_.Skip(index, failure.what());
@@ -152,7 +153,7 @@ class StepSearch {
     const size_t before = series.kept().size();
     while (series.kept().size() == before) {
       state_.Step("timing " + series.b().launch().role);
-      series.Extend();
+      series.Extend(metric_ == Metric::kTail ? kLengthForStalls : PairLength());
       ++state_.result().pairs;
     }
     if (!LogRatio(series.kept().back(), metric_)) {
@@ -168,7 +169,8 @@ class StepSearch {
     PairSeries& series = Series("step", span);
     std::vector<double> ratios = series.LogRatios(metric_);
     if (ratios.empty()) ratios = Extend(series);
-    if (!bands_) bands_ = BandsFor(metric_, series.WorkerFigures(&Pair::a, metric_).front());
+    if (!bands_)
+      bands_ = BandsFor(metric_, series.WorkerFigures(&Pair::a, metric_).front(), task_.resolution);
     Judgement judgement;
     for (;; ratios = Extend(series)) {
       judgement.estimate = EstimateChange(ratios, kErrorLevel, bands_->min_deviation);
@@ -178,7 +180,7 @@ class StepSearch {
       } else if (!Matters(mean) && std::abs(mean) + half_width < std::log1p(bands_->same)) {
         judgement.verdict = Verdict::kUnchanged;
       }
-      if (judgement.verdict != Verdict::kInconclusive || pairs >= kMaxPairs) break;
+      if (judgement.verdict != Verdict::kInconclusive || pairs >= bands_->most_pairs) break;
     }
     Change change;
     change.old_value = Median(series.WorkerFigures(&Pair::a, metric_));
@@ -233,7 +235,7 @@ class StepSearch {
       while (state_.IsSkipped(likeliest.bad)) ++likeliest.bad;
       const auto probe = state_.Choose(span, [&](size_t index) { return posterior.UpTo(index); });
       const bool worn_out = probe && sides_.contains(*probe) &&
-                            Series("probe", {span.good, *probe}).taken() >= kMaxPairs;
+                            Series("probe", {span.good, *probe}).taken() >= bands_->most_pairs;
       if (!probe || worn_out || posterior.Within(likeliest) >= kCertain) {
         if (Admit(likeliest.good) && Admit(likeliest.bad)) return likeliest;
         continue;

@@ -3,11 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <random>
-
 #include <algorithm>
-#include "harness/base/error.h"
-#include "harness/base/hash.h"
+
 #include "harness/builds/elf.h"
 #include "harness/builds/fingerprint.h"
 
@@ -16,20 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Whatever is left under such a name by a crash goes with the next pruning.
-fs::path DraftOf(const fs::path& path) {
-  return fmt::format("{}.{:08x}", path.string(), std::random_device()());
-}
-
 // The results folder may be one that the user keeps other things in, even under these folders.
-bool IsOurs(const fs::path& path) {
-  const std::string hash = path.stem(), draft = path.extension();
-  const auto is_hex = [](std::string_view text, size_t digits) {
-    return text.size() == digits && text.find_first_not_of("0123456789abcdef") == text.npos;
-  };
-  return is_hex(hash, HashText("").size()) && (draft.empty() || is_hex(draft.substr(1), 8));
-}
-
 bool HoldsOnlyLinks(const fs::path& folder) {
   return fs::is_directory(folder) && std::ranges::all_of(fs::recursive_directory_iterator(folder),
                                                          [](const fs::directory_entry& entry) {
@@ -38,12 +22,20 @@ bool HoldsOnlyLinks(const fs::path& folder) {
                                                          });
 }
 
+FileHashes CodeOf(const Build& build) {
+  const auto executable = CurrentHash(NamedFiles(build.program).front());
+  FileHashes code = build.files;
+  std::erase_if(code,
+                [&](const auto& file) { return file.second != executable && !IsElf(file.first); });
+  return code;
+}
+
 // The hash of the file behind each name in a build's folder.
 std::map<fs::path, std::string> Links(const Build& build) {
   const fs::path executable = NamedFiles(build.program).front();
   const auto executable_hash = CurrentHash(executable);
   std::map<fs::path, std::string> links;
-  for (const auto& [path, hash] : build.files) {
+  for (const auto& [path, hash] : CodeOf(build)) {
     const std::string soname = ReadElfNames(path).soname;
     const fs::path name = (soname.empty() ? fs::path(path) : fs::path(soname)).filename();
     links[hash == executable_hash ? "worker" : "lib" / name] = hash;
@@ -57,24 +49,11 @@ std::map<fs::path, std::string> Links(const Build& build) {
 
 }  // namespace
 
-void Archive::StoreObject(const fs::path& file, const std::string& hash) const {
-  const fs::path object = folder_ / "objects" / hash;
-  if (CurrentHash(object) == hash) return;
-  const fs::path draft = DraftOf(object);
-  std::error_code error;
-  fs::copy_file(file, draft, error);
-  if (error) {
-    fs::remove(draft);
-    throw HarnessError(fmt::format("cannot archive {} in {}: {}", file.string(), folder_.string(),
-                                   error.message()));
-  }
-  fs::rename(draft, object);
-}
-
 void Archive::Store(const Build& build) const {
   if (!build.program.archivable) return;
-  fs::create_directories(folder_ / "objects");
-  for (const auto& [path, hash] : build.files) StoreObject(path, hash);
+  for (const auto& [path, hash] : CodeOf(build)) {
+    if (!objects().Find(hash)) objects().Add(path, hash);
+  }
   if (fs::exists(folder_ / build.id)) return;
 
   const fs::path draft = DraftOf(folder_ / build.id);
@@ -113,9 +92,9 @@ std::optional<Program> Archive::Find(const Build& build) const {
 
 void Archive::KeepOnly(const std::set<std::string>& ids) const {
   if (!fs::exists(folder_ / "objects")) return;
-  std::set<fs::path> used;
+  std::set<std::string> used;
   for (const auto& home : fs::directory_iterator(folder_)) {
-    if (!IsOurs(home)) continue;
+    if (!IsNamedByHash(home)) continue;
     if (!ids.contains(home.path().filename())) {
       if (HoldsOnlyLinks(home)) fs::remove_all(home);
       continue;
@@ -124,9 +103,7 @@ void Archive::KeepOnly(const std::set<std::string>& ids) const {
       if (link.is_symlink()) used.insert(fs::read_symlink(link).filename());
     }
   }
-  for (const auto& object : fs::directory_iterator(folder_ / "objects")) {
-    if (IsOurs(object) && !used.contains(object.path().filename())) fs::remove(object);
-  }
+  objects().KeepOnly(used);
 }
 
 }  // namespace nightbench

@@ -5,11 +5,13 @@
 #include <set>
 #include <string>
 
+#include "harness/builds/objects.h"
 #include "harness/records/build.h"
 
 namespace nightbench {
 
-// Copies of native builds, so that one can run again after its origin is upgraded or deleted.
+// The code of native builds, so that one can run again after its origin is upgraded or deleted.
+// Unlike a snapshot, it needs no namespace and travels with the results folder.
 //
 //   objects/HASH       each file once, by its contents
 //   ID/worker          links to them: the executable,
@@ -29,9 +31,9 @@ class Archive {
   // Removes every build but these, and the files that only the others used.
   void KeepOnly(const std::set<std::string>& ids) const;
 
- private:
-  void StoreObject(const std::filesystem::path& file, const std::string& hash) const;
+  Objects objects() const { return Objects(folder_ / "objects"); }
 
+ private:
   std::filesystem::path folder_;
 };
 

@@ -18,6 +18,13 @@ std::optional<T> ReadAt(std::ifstream& file, uint64_t offset) {
   return value;
 }
 
+std::optional<Elf64_Ehdr> ReadHeader(std::ifstream& file) {
+  const auto header = ReadAt<Elf64_Ehdr>(file, 0);
+  const bool fits = header && std::memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
+                    header->e_ident[EI_CLASS] == ELFCLASS64;
+  return fits ? header : std::nullopt;
+}
+
 std::string TextAt(std::ifstream& file, uint64_t offset) {
   std::string text;
   std::getline(file.seekg(static_cast<std::streamoff>(offset)), text, '\0');
@@ -39,13 +46,15 @@ std::optional<uint64_t> SonameAddress(std::ifstream& file, const Elf64_Phdr& dyn
 
 }  // namespace
 
+bool IsElf(const std::filesystem::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  return ReadHeader(file).has_value();
+}
+
 ElfNames ReadElfNames(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);
-  const auto header = ReadAt<Elf64_Ehdr>(file, 0);
-  if (!header || std::memcmp(header->e_ident, ELFMAG, SELFMAG) != 0 ||
-      header->e_ident[EI_CLASS] != ELFCLASS64) {
-    return {};
-  }
+  const auto header = ReadHeader(file);
+  if (!header) return {};
   ElfNames names;
   std::optional<uint64_t> soname;
   std::vector<Elf64_Phdr> loaded;

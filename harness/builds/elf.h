@@ -11,6 +11,7 @@ struct ElfNames {
   std::string soname;       // The name by which programs ask for a library.
 };
 
+bool IsElf(const std::filesystem::path& path);
 ElfNames ReadElfNames(const std::filesystem::path& path);
 
 }  // namespace nightbench

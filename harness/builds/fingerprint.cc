@@ -1,14 +1,11 @@
 #include "harness/builds/fingerprint.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <set>
 #include <span>
 
-#include "harness/base/hash.h"
 #include "harness/base/text.h"
 
 namespace nightbench {
@@ -38,39 +35,19 @@ fs::path FindExecutable(const Program& program) {
 
 }  // namespace
 
-std::optional<std::string> CurrentHash(const fs::path& path) {
-  static std::map<std::array<long, 5>, std::string> hashes;
-  struct stat facts{};
-  if (stat(path.c_str(), &facts) != 0 || !S_ISREG(facts.st_mode) ||
-      access(path.c_str(), R_OK) != 0) {
-    return std::nullopt;
-  }
-  // Unlike the time of modification, that of the last status change cannot be set back.
-  std::string& hash = hashes[{static_cast<long>(facts.st_dev), static_cast<long>(facts.st_ino),
-                              facts.st_size, facts.st_ctim.tv_sec, facts.st_ctim.tv_nsec}];
-  if (hash.empty()) hash = HashFile(path);
-  return hash;
-}
-
 FileHashes HashFiles(const std::vector<fs::path>& paths) {
   FileHashes files;
   for (const fs::path& path : paths) {
-    if (const auto hash = CurrentHash(path)) files[fs::canonical(path)] = *hash;
+    std::error_code nameless;
+    const fs::path real = fs::canonical(path, nameless);
+    if (const auto hash = CurrentHash(real)) files[real] = *hash;
   }
   return files;
 }
 
-FileHashes HashOutside(const fs::path& cache, const std::vector<fs::path>& paths) {
-  FileHashes files = HashFiles(paths);
-  if (cache.empty()) return files;
-  const std::string generated = fs::canonical(cache) / "";
-  std::erase_if(files, [&](const auto& file) { return file.first.starts_with(generated); });
-  return files;
-}
-
-bool FilesIntact(const Build& build) {
+bool FilesIntact(const FileHashes& files) {
   return std::ranges::all_of(
-      build.files, [](const auto& file) { return CurrentHash(file.first) == file.second; });
+      files, [](const auto& file) { return CurrentHash(file.first) == file.second; });
 }
 
 std::vector<fs::path> NamedFiles(const Program& program) {
@@ -87,17 +64,6 @@ std::vector<fs::path> NamedFiles(const Program& program) {
     }
   }
   return files;
-}
-
-std::vector<fs::path> CompiledModules(const fs::path& prefix) {
-  std::vector<fs::path> sources;
-  for (const auto& entry : fs::recursive_directory_iterator(prefix)) {
-    if (entry.path().extension() != ".pyc") continue;
-    const std::string name = entry.path().filename();  // "module.cpython-312.pyc"
-    sources.push_back("/" / entry.path().parent_path().lexically_relative(prefix) /
-                      (name.substr(0, name.find('.')) + ".py"));
-  }
-  return sources;
 }
 
 std::vector<fs::path> Preloads(const Program& program) {

@@ -50,7 +50,6 @@ BisectCandidates ReadyCandidates(const Arguments& arguments, const Config& confi
       return BuildFromArgument("--build", text, config, planner, subject);
     };
     ready.build = build(job.task.subject);
-    RequireSameSecrets(builds.front().job.build, ready.build);
     if (job.task.baseline.empty()) continue;
     Case baseline = job.task.subject;
     baseline.backend = job.task.baseline;
@@ -133,7 +132,7 @@ Subcommand BisectSubcommand() {
            {"--build", "BUILD",
             "In place of revisions, once for each build, oldest first; as for ab", false, "",
             /*repeats=*/true},
-           {"--metric", "NAME", "latency (the default), compile, memory or failure"},
+           {"--metric", "NAME", "latency (the default), tail, compile, memory or failure"},
            {"--deadline", "SECONDS", "Stop by then; the same command goes on from there"},
            kThreadsOption,
            kResultsOption,

@@ -123,16 +123,17 @@ ExitStatus ShowHistory(const Arguments& arguments) {
 }  // namespace
 
 Subcommand HistorySubcommand() {
-  return {"history",
-          "Show how a model's figures have moved from night to night",
-          "history rexnet_100 --match 'fp32 t1'",
-          {{"MODEL", "", "As the rows name it; a file also by the end of its path"},
-           {"--match", "WORDS", "Only the cases with all these words, such as 'amp t1'"},
-           {"--metric", "NAME", "latency (the default), baseline, speedup, compile or memory"},
-           {"--nights", "N", "How far to look back (60)"},
-           kResultsOption,
-           kResultsConfigOption},
-          ShowHistory};
+  return {
+      "history",
+      "Show how a model's figures have moved from night to night",
+      "history rexnet_100 --match 'fp32 t1'",
+      {{"MODEL", "", "As the rows name it; a file also by the end of its path"},
+       {"--match", "WORDS", "Only the cases with all these words, such as 'amp t1'"},
+       {"--metric", "NAME", "latency (the default), tail, baseline, speedup, compile or memory"},
+       {"--nights", "N", "How far to look back (60)"},
+       kResultsOption,
+       kResultsConfigOption},
+      ShowHistory};
 }
 
 }  // namespace nightbench

@@ -11,6 +11,7 @@
 #include "harness/findings/compare.h"
 #include "harness/findings/ledger.h"
 #include "harness/findings/replay.h"
+#include "harness/findings/unexplained.h"
 #include "harness/measure/measure.h"
 #include "harness/records/json.h"
 #include "harness/report/data.h"
@@ -40,6 +41,8 @@ Row Replay(Scratch& scratch, const History& history, const Config& config, const
            const Item& item) {
   const Row row = FindRow(history, history.FindNight(finding.opened).value(), item.key).value();
   Job job = JobOf(row);
+  // A later night may have measured the item again, on another model file.
+  if (const auto task = history.LastTaskOf(item.key, item.build)) job.task.subject = task->subject;
   std::string& backend = job.task.subject.backend;
   if (item.metric == Metric::kBaseline) backend = job.task.baseline;
   job.build = RequireBuild(history, item.build, backend, config);
@@ -60,11 +63,16 @@ Row Replay(Scratch& scratch, const History& history, const Config& config, const
   }
 
   job.task.baseline.clear();
-  scratch.history.Save(RequireBuild(history, item.change.against.build, backend, config));
+  if (!item.change.unexplained) RequireBuild(history, item.change.against.build, backend, config);
   RowHistory earlier;
+  earlier.find_side = [&](const std::string& build) {
+    return FindOldSide(history, item.key, build);
+  };
   earlier.prior[item.metric == Metric::kBaseline ? Metric::kLatency : item.metric] =
       item.change.against;
-  return MeasureRow(scratch.context, job, earlier);
+  Row again = MeasureRow(scratch.context, job, earlier);
+  if (item.change.unexplained) MarkUnexplainedLosses({&again, 1}, 0);
+  return again;
 }
 
 std::vector<Row> ReplayAll(const Arguments& arguments, const History& history, Finding finding) {
@@ -113,7 +121,9 @@ Row ChooseRow(const std::vector<Row>& rows, const std::string& typed, const std:
   for (const Row& row : rows) {
     if (row.key == typed || shorten(row.key) == typed) return row;
     all.push_back(&row);
-    if (!words.empty() && NamesModel(std::string(words.front()), row.task.subject.model) &&
+    if (!words.empty() &&
+        (NamesModel(std::string(words.front()), NameOf(row.task.subject)) ||
+         NamesModel(std::string(words.front()), row.task.subject.model)) &&
         HasWords(row.key, std::span(words).subspan(1))) {
       fitting.push_back(&row);
     }
@@ -173,8 +183,7 @@ Subcommand ReproSubcommand() {
         "A finding, such as F3, or a row's model and words, such as 'rexnet_100 amp t1'"},
        {"--all", "", "Replay each row of the finding, not only the worst"},
        {"--night", "NIGHT", "The night of the row: an id, a folder, or previous; last by default"},
-       {"--config", "FILE",
-        "For its results folder, and its build's secrets, which are not stored"},
+       {"--config", "FILE", "For its results folder, and for secrets that the snapshots lack"},
        kResultsOption},
       Repro};
 }

@@ -2,13 +2,11 @@
 
 #include <random>
 
-#include "harness/night/results.h"
-
 namespace nightbench {
 
 Scratch::Scratch(const std::string& activity, size_t rows, const std::filesystem::path& results)
     : lock(HostLockPath(), activity),
-      machine(ArchiveIn(results)),
+      machine(results),
       progress(rows),
       context{.machine = machine, .history = history, .night = night, .on_step = progress.Steps()} {
   night.host = machine.DescribeHost();

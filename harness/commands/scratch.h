@@ -10,7 +10,7 @@
 
 namespace nightbench {
 
-// A context for measuring now, under the host's lock. It stores nothing; archived builds come from
+// A context for measuring now, under the host's lock. It stores nothing; old builds come from
 // `results`.
 struct Scratch {
   explicit Scratch(const std::string& activity, size_t rows = 1,

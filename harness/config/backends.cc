@@ -19,7 +19,7 @@ namespace fs = std::filesystem;
 
 Backend Native(std::string baseline) {
   Backend backend{Runtime::kNative, std::move(baseline), {}};
-  backend.program.archivable = true;
+  backend.program.native = backend.program.archivable = true;
   return backend;
 }
 

@@ -13,8 +13,9 @@
 namespace nightbench {
 namespace {
 
-const std::vector<std::string> kSharedKeys = {"cpus",   "node",      "smt",      "cores",
-                                              "strict", "timeout_s", "budget_s", "pair_s"};
+const std::vector<std::string> kSharedKeys = {"cpus",       "node",      "smt",      "cores",
+                                              "strict",     "timeout_s", "budget_s", "pair_s",
+                                              "resolution", "calls"};
 
 // Keys of a case whose lists multiply out.
 const std::vector<std::string> kListKeys = {"models",  "backend", "precision", "shape",
@@ -37,6 +38,11 @@ void ReadSharedKeys(const Setting& from, Task& task) {
   if (auto value = from.Find("timeout_s")) task.timeout_s = value->Seconds();
   if (auto value = from.Find("budget_s")) task.budget_s = value->Seconds();
   if (auto value = from.Find("pair_s")) task.pair_s = value->Seconds();
+  if (auto value = from.Find("calls")) task.calls = value->Count(kMaxCalls);
+  if (auto value = from.Find("resolution")) {
+    task.resolution = value->Positive();
+    if (!IsResolution(task.resolution)) value->Fail(kResolutionRange);
+  }
 }
 
 std::string Precision(const Setting& value) { return value.Choice(kPrecisions); }
@@ -99,8 +105,8 @@ class CaseBudget {
 
 void ReadGroup(const Setting& from, const Task& defaults, std::vector<Request>& cases) {
   from.AllowKeys(
-      WithSharedKeys({"models", "except", "backend", "baseline", "precision", "shape", "threads",
-                      "batch", "seq", "weights", "inputs", "dims", "ranges"}));
+      WithSharedKeys({"models", "name", "except", "backend", "baseline", "precision", "shape",
+                      "threads", "batch", "seq", "weights", "inputs", "dims", "ranges"}));
   from.Require("models");
   Request first{defaults, std::nullopt, /*from_config=*/true};
   ReadSharedKeys(from, first.task);
@@ -108,15 +114,25 @@ void ReadGroup(const Setting& from, const Task& defaults, std::vector<Request>& 
     for (const Setting& selector : value->Each()) first.except.push_back(Model(selector));
   }
   if (auto value = from.Find("baseline")) first.against = value->Label();
-  if (auto value = from.Find("weights")) first.task.subject.weights = value->ExistingPath();
-  if (auto value = from.Find("inputs")) first.task.subject.inputs = value->ExistingPath();
+  Case& subject = first.task.subject;
+  if (auto value = from.Find("name")) {
+    value->RequireNoSecret();
+    if (from.Require("models").Each().size() > 1) value->Fail("it can name only one model");
+    subject.name = value->Label();
+  }
+  if (auto value = from.Find("weights")) {
+    subject.weights = value->ExistingPath();
+    subject.weights_name = value->PathName();
+  }
+  if (auto value = from.Find("inputs")) {
+    subject.inputs = value->ExistingPath();
+    subject.inputs_name = value->PathName();
+  }
   if (auto value = from.Find("dims")) {
-    for (const auto& [name, size] : value->Entries())
-      first.task.subject.dims[name] = size.Count(kMaxSize);
+    for (const auto& [name, size] : value->Entries()) subject.dims[name] = size.Count(kMaxSize);
   }
   if (auto value = from.Find("ranges")) {
-    for (const auto& [name, range] : value->Entries())
-      first.task.subject.ranges[name] = Range(range);
+    for (const auto& [name, range] : value->Entries()) subject.ranges[name] = Range(range);
   }
 
   std::vector<Request> product = {first};
@@ -129,7 +145,12 @@ void ReadGroup(const Setting& from, const Task& defaults, std::vector<Request>& 
       for (const Setting& value : values) set(value, product.emplace_back(request).task);
     }
   };
-  multiply("models", [](auto& value, Task& task) { task.subject.model = Model(value); });
+  multiply("models", [](auto& value, Task& task) {
+    task.subject.model = Model(value);
+    const bool is_file =
+        IsOnnxFile(value.Label()) || value.Label().find(".py:") != std::string::npos;
+    if (is_file && task.subject.name.empty()) task.subject.name = value.PathName();
+  });
   multiply("backend", [](auto& value, Task& task) { task.subject.backend = value.Label(); });
   multiply("precision", [](auto& value, Task& task) { task.subject.precision = Precision(value); });
   multiply("shape", [](auto& value, Task& task) { task.subject.shape = Shape(value); });
@@ -185,7 +206,7 @@ bool ExpectedFailure::Matches(const Row& row) const {
     return !wanted || wanted == found;
   };
   const Case& of = row.task.subject;
-  return Failed(row) && model == of.model && agrees(backend, of.backend) &&
+  return Failed(row) && (model == of.model || model == of.name) && agrees(backend, of.backend) &&
          agrees(precision, of.precision) && agrees(shape, of.shape) &&
          agrees(threads, of.threads) && agrees(batch, of.batch) && agrees(seq, of.seq) &&
          agrees(status, row.status);

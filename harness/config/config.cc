@@ -87,7 +87,8 @@ BuildSpec ReadBuild(const Setting& from) {
 
 // An entry with a worker or a command defines a backend; any other adjusts a built-in one.
 void ReadBackend(const std::string& name, const Setting& from, Config& config) {
-  from.AllowKeys({"worker", "command", "baseline", "env", "files", "archive", "compile_cache"});
+  from.AllowKeys(
+      {"worker", "command", "baseline", "env", "files", "archive", "snapshot", "compile_cache"});
   if (name == "none") from.Fail("'none' means no backend, so it cannot name one");
   const auto command = from.Find("command");
   if (command && (from.Find("worker") || from.Find("archive"))) {
@@ -110,6 +111,7 @@ void ReadBackend(const std::string& name, const Setting& from, Config& config) {
   }
   if (auto value = from.Find("env")) backend.program.environment = ReadEnvironment(*value);
   if (auto value = from.Find("archive")) backend.program.archivable = value->Flag();
+  if (auto value = from.Find("snapshot")) backend.program.snapshot = value->Flag();
   if (auto value = from.Find("compile_cache")) backend.program.caches_compile = value->Flag();
   if (auto value = from.Find("files")) {
     for (const Setting& file : value->Each())
@@ -123,9 +125,10 @@ Config ParseConfig(std::string_view text, const fs::path& folder) {
   constexpr int kMaxNights = 1'000'000;
   const nlohmann::json document = ParseSettings(text);
   const Setting top(document, "", folder);
-  top.AllowKeys(WithSharedKeys({"suite", "results", "deadline_s", "keep_builds", "keep_samples",
-                                "build", "backends", "cases", "expected_failures", "schedule",
-                                "overdue_after_s", "on_finish", "slurm", "bisect_s"}));
+  top.AllowKeys(
+      WithSharedKeys({"suite", "results", "deadline_s", "keep_builds", "keep_samples", "build",
+                      "backends", "cases", "expected_failures", "schedule", "overdue_after_s",
+                      "on_finish", "slurm", "bisect_s", "snapshot_folder", "snapshot_gb"}));
   Config config;
   config.source = Dump(document);
   config.folder = folder;
@@ -136,6 +139,8 @@ Config ParseConfig(std::string_view text, const fs::path& folder) {
   if (auto value = top.Find("deadline_s")) config.deadline_s = value->Seconds();
   if (auto value = top.Find("keep_builds")) config.keep.builds = value->Count(kMaxNights);
   if (auto value = top.Find("keep_samples")) config.keep.samples = value->Count(kMaxNights);
+  if (auto value = top.Find("snapshot_folder")) config.keep.snapshots.folder = value->Path();
+  if (auto value = top.Find("snapshot_gb")) config.keep.snapshots.budget_gb = value->Positive();
   if (auto value = top.Find("build")) config.build = ReadBuild(*value);
   if (auto value = top.Find("bisect_s")) {
     config.bisect_s = value->Seconds();

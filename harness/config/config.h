@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "harness/builds/snapshots.h"
 #include "harness/config/backends.h"
 #include "harness/config/unattended.h"
 #include "harness/records/row.h"
@@ -34,6 +35,7 @@ struct Request {
 struct Retention {
   int builds = 14;   // Nights whose archived builds are kept, besides those still needed.
   int samples = 90;  // Nights whose raw samples and logs are kept.
+  SnapshotSettings snapshots;
 };
 
 struct Config {
@@ -55,6 +57,11 @@ struct Config {
 inline constexpr size_t kMaxConfigBytes = size_t{1} << 20;
 inline constexpr size_t kMaxCases = 10'000;
 inline constexpr int kMaxSize = 1 << 24;  // Of a batch or a sequence.
+inline constexpr int kMaxCalls = 1'000'000;
+
+inline bool IsResolution(double percent) { return percent >= 0.1 && percent <= 50; }
+inline constexpr std::string_view kResolutionRange =
+    "expected a percentage from 0.1 to 50, such as 1 for 1%";
 
 // Both throw UsageError. Relative paths in `text` start from `folder`.
 Config ReadConfig(const std::filesystem::path& path);  // "-" is stdin.

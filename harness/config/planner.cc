@@ -155,6 +155,10 @@ std::vector<Request> Planner::SelectedCases() {
     for (const std::string& selector : request.except) {
       for (const std::string& name : select(selector)) std::erase(names, name);
     }
+    if (names.size() > 1 && !subject.name.empty()) {
+      throw UsageError(fmt::format("'{}' can name only one model, and '{}' gives {}", subject.name,
+                                   subject.model, names.size()));
+    }
     for (const std::string& name : names) cases.emplace_back(request).task.subject.model = name;
   }
   if (cases.empty()) throw UsageError("'except' leaves the config no case");
@@ -174,6 +178,8 @@ Suite Planner::PlanSuite() {
     const auto [first, is_new] = planned.emplace(Key(job.task.subject), job.task);
     if (is_new) {
       suite.jobs.push_back(std::move(job));
+    } else if (first->second.subject.model != job.task.subject.model) {
+      throw UsageError(fmt::format("two models have the name '{}'", NameOf(job.task.subject)));
     } else if (first->second.baseline != job.task.baseline ||
                PlanPlacement(topology_, first->second.placement).cpus != job.placement.cpus) {
       throw UsageError(fmt::format(

@@ -107,6 +107,17 @@ std::string Setting::ExistingPath() const {
   return Path();
 }
 
+std::string Setting::PathName() const {
+  const std::filesystem::path relative = std::filesystem::path(Path()).lexically_relative(folder_);
+  // A file that is named outright, and lies elsewhere, stays there when the project moves.
+  return Label().starts_with('/') && *relative.begin() == ".." ? Path() : relative.string();
+}
+
+double Setting::Positive() const {
+  if (!value_->is_number() || value_->get<double>() <= 0) Expected("a number above 0");
+  return *value_;
+}
+
 bool Setting::Flag() const {
   if (!value_->is_boolean()) Expected("true or false");
   return *value_;

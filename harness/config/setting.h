@@ -34,9 +34,12 @@ class Setting {
   std::string Choice(const std::vector<std::string>& choices) const;
   std::string Path() const;  // Made absolute.
   std::string ExistingPath() const;
+  // What a key calls the file: its path from the config, so that a project can move.
+  std::string PathName() const;
   bool Flag() const;
   int Count(int most) const;  // From 1.
   double Seconds() const;     // Above 0.
+  double Positive() const;
 
   // For a name or a command that the history stores.
   void RequireNoSecret() const;

@@ -2,15 +2,18 @@
 
 #include "harness/findings/machine.h"
 #include "harness/findings/raise.h"
+#include "harness/records/differences.h"
 
 namespace nightbench {
 namespace {
 
-// The row's own verdict, if it was measured beside that build.
-const Change* PairedWith(const Row& row, Metric metric, const std::string& build) {
+// The row's own verdict, if it was measured beside that very row's build. The same build on another
+// night may have been faster or slower, for a cause that no pair shows.
+const Change* PairedWith(const Row& row, Metric metric, const Reference& other) {
   const auto found = row.metrics.find(metric);
-  const bool paired = found != row.metrics.end() && found->second.paired;
-  return paired && found->second.against.build == build ? &found->second : nullptr;
+  if (found == row.metrics.end() || !found->second.paired) return nullptr;
+  const Reference& against = found->second.against;
+  return against.build == other.build && against.night == other.night ? &found->second : nullptr;
 }
 
 Change Reversed(Change change, const Reference& against) {
@@ -28,20 +31,27 @@ Change Reversed(Change change, const Reference& against) {
 Change CompareStored(Metric metric, const Row& before, const Row& after, const Series& series) {
   const Reference old_figure = AsReference(before, metric);
   const Reference new_figure = AsReference(after, metric);
-  if (const Change* paired = PairedWith(after, metric, old_figure.build)) return *paired;
-  if (const Change* paired = PairedWith(before, metric, new_figure.build))
+  if (const Change* paired = PairedWith(after, metric, old_figure)) return *paired;
+  if (const Change* paired = PairedWith(before, metric, new_figure))
     return Reversed(*paired, old_figure);
   const bool of_baseline = InfoOf(metric).needs_baseline;
   if (old_figure.value &&
-      (before.host != after.host || old_figure.workload != new_figure.workload ||
+      (before.host != after.host || !SameInputShapes(before.executed, after.executed) ||
        Key(before.executed) != Key(after.executed) ||
        (of_baseline && before.task.baseline != after.task.baseline))) {
     return NotCompared(Verdict::kNotComparable, old_figure, new_figure.value);
   }
-  Change change = CompareUnpaired(metric, old_figure, new_figure.value, series);
-  if (!old_figure.build.empty() && old_figure.build == new_figure.build)
-    ClearSameBuild(metric, change);
-  return change;
+  return CompareUnpaired(metric, old_figure, new_figure.value, series, after.task.resolution);
+}
+
+// What moved the figures of one and the same build was the host, or is unknown.
+void ClearIfSameBuild(Metric metric, Row& row) {
+  Change& change = row.metrics[metric];
+  if (change.paired || change.against.build.empty() ||
+      change.against.build != AsReference(row, metric).build)
+    return;
+  if (metric == Metric::kLatency && change.change) row.machine = change;
+  ClearSameBuild(metric, change);
 }
 
 }  // namespace
@@ -85,6 +95,7 @@ Outcome CompareNights(const StoredNight& before, const StoredNight& after) {
       const Change& change = row.metrics[metric] =
           old_row ? CompareStored(metric, *old_row, row, series)
                   : NotCompared(alone, {}, row[metric]);
+      ClearIfSameBuild(metric, row);
       const auto old_build = before.builds.find(change.against.build);
       const auto new_build = after.builds.find(AsReference(row, metric).build);
       if (Moved(change.verdict) && old_build != before.builds.end() &&

@@ -23,19 +23,26 @@ enum class Fate { kStands, kFixed, kMoot };
 // show that of a small one at all.
 bool Recovered(const Item& item, const Change& now, const Row& row) {
   if (now.verdict == Verdict::kFaster) return true;
-  if (now.against.build == AsReference(row, item.metric).build) return true;
   const double loss = item.change.change.value();
-  return now.verdict == Verdict::kUnchanged && *now.change < loss / 2 &&
-         (now.paired || loss > kMinUnpairedChange);
+  if (item.change.unexplained) return now.change && *now.change < loss / 2;
+  if (now.against.build == AsReference(row, item.metric).build) return true;
+  if (!now.change || *now.change >= loss / 2 || now.verdict == Verdict::kSlower) return false;
+  if (!now.paired)
+    return loss > kMinUnpairedChange &&
+           *now.change < std::max(kMinUnpairedChange, InfoOf(item.metric).bands.same);
+  // The host's own spikes may keep a tail from ever measuring as unchanged.
+  const MetricInfo& info = InfoOf(item.metric);
+  return now.verdict == Verdict::kUnchanged || (info.adds_to && *now.change < info.bands.change);
 }
 
 Fate SettleLoss(const Finding& finding, Item& item, const Row& row) {
-  if (row.unstable && !item.change.paired) return Fate::kMoot;
   for (const Recheck& recheck : row.rechecks) {
     if (recheck.finding != finding.id || recheck.metric != item.metric) continue;
     if (Recovered(item, recheck.change, row)) return Fate::kFixed;
     if (recheck.change.verdict != Verdict::kSlower) continue;
+    const bool unexplained = item.change.unexplained;
     item.change = recheck.change;
+    item.change.unexplained = unexplained;
     item.build = AsReference(row, item.metric).build;
   }
   return Fate::kStands;
@@ -133,6 +140,10 @@ std::vector<Finding> UpdateFindings(History& history, const Night& night, std::s
       // Winning back a loss is no improvement; losing more is a new loss.
       if (IsLoss(finding.kind)) {
         known.emplace(Kind::kImprovement, item.key, item.metric);
+        for (Metric other : JudgedMetrics()) {
+          if (InfoOf(other).adds_to == item.metric)
+            known.emplace(Kind::kImprovement, item.key, other);
+        }
       } else if (!item.fixed) {
         known.emplace(finding.kind, item.key, item.metric);
       }

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "harness/config/backends.h"
+#include "harness/findings/unexplained.h"
 #include "harness/statistics/summary.h"
 #include "harness/statistics/unpaired.h"
 
@@ -24,7 +25,7 @@ std::optional<Shift> ShiftOfOldBuilds(std::span<const Row> rows, size_t witnesse
   for (const Row& row : rows) {
     if (!row.machine) continue;
     moved[row.machine->verdict].push_back(
-        {row.key, row.task.subject.model, Metric::kLatency, *row.machine, row.build});
+        {row.key, NameOf(row.task.subject), Metric::kLatency, *row.machine, row.build});
   }
   const bool slower = moved[Verdict::kSlower].size() >= moved[Verdict::kFaster].size();
   const std::vector<Item>& items = moved[slower ? Verdict::kSlower : Verdict::kFaster];
@@ -58,7 +59,8 @@ std::optional<Shift> ShiftOfProbes(const std::map<std::string, double>& changes)
 }
 
 void Discount(double shift, Metric metric, Change& change) {
-  if (change.paired || !Moved(change.verdict) || !InfoOf(metric).is_time) return;
+  if (change.paired || change.unexplained || !Moved(change.verdict) || !InfoOf(metric).is_time)
+    return;
   if (std::log1p(change.interval->front()) < shift && shift < std::log1p(change.interval->back())) {
     change.verdict = Verdict::kInconclusive;
   }
@@ -74,7 +76,7 @@ void Discount(double shift, Row& row) {
   }
 }
 
-// A user's worker may run code that no fingerprint sees, such as a static program behind a script.
+// A user's worker may depend on more than files.
 bool OnlyUsersBackendsMoved(const Shift& shift, std::span<const Row> rows) {
   const std::map<std::string, Backend> built_in = BuiltInBackends();
   return std::ranges::none_of(shift.items, [&](const Item& item) {
@@ -110,19 +112,22 @@ std::optional<Finding> BlameHost(const Night& night, const std::optional<Night>&
     return NewHost(prior->host, night.host);
   }
   const auto probes = prior ? ProbeChanges(night, *prior) : std::map<std::string, double>();
+  const auto probe_shift = ShiftOfProbes(probes);
+  MarkUnexplainedLosses(rows, probe_shift ? probe_shift->size : 0);
   // The probes see half a second of the night, so they speak only when no old build can.
   const size_t witnesses =
       std::ranges::count_if(rows, [](const Row& row) { return row.machine.has_value(); });
-  const auto shift = witnesses > 0 ? ShiftOfOldBuilds(rows, witnesses) : ShiftOfProbes(probes);
+  const auto shift = witnesses > 0 ? ShiftOfOldBuilds(rows, witnesses) : probe_shift;
   if (!shift) return std::nullopt;
 
   for (Row& row : rows) Discount(shift->size, row);
   Finding finding = HostFinding(fmt::format("the same code takes {:+.1f}% on this host tonight: {}",
                                             100 * std::expm1(shift->size), shift->evidence));
-  if (!ShiftOfProbes(probes) && OnlyUsersBackendsMoved(*shift, rows)) {
+  if (!probe_shift && OnlyUsersBackendsMoved(*shift, rows)) {
     finding.summary +=
-        ". The fixed probes did not, so code that the fingerprint misses may have changed; list it "
-        "under the backend's \"files\"";
+        ". The fixed probes did not, so something that no snapshot holds may have changed, such as "
+        "a "
+        "service that the workers call";
   }
   finding.items = shift->items;
   for (const auto& [name, change] : probes) {

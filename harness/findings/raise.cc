@@ -8,6 +8,7 @@
 
 #include <filesystem>
 #include "harness/base/text.h"
+#include "harness/records/differences.h"
 #include "harness/records/json.h"
 
 namespace nightbench {
@@ -44,6 +45,11 @@ std::string WorstKernel(const Candidate& candidate) {
              : "";
 }
 
+std::set<std::string> CausesOf(const Candidate& candidate) {
+  const Explanation* explanation = ExplanationOf(candidate);
+  return explanation ? Causes(explanation->differences) : std::set<std::string>();
+}
+
 bool Together(const Candidate& a, const Candidate& b) {
   if (a.kind != b.kind) return false;
   if (a.kind == Kind::kUnstable) return true;
@@ -55,6 +61,8 @@ bool Together(const Candidate& a, const Candidate& b) {
   if (a.item.metric != b.item.metric && !(IsLatency(a.item.metric) && IsLatency(b.item.metric))) {
     return false;
   }
+  // Accepting a finding must not accept a loss that has another cause.
+  if (CausesOf(a) != CausesOf(b)) return false;
   const double x = std::abs(std::log1p(*a.item.change.change));
   const double y = std::abs(std::log1p(*b.item.change.change));
   const bool like_size = std::abs(x - y) < std::max(0.02, 0.25 * std::max(x, y));
@@ -65,7 +73,7 @@ bool Together(const Candidate& a, const Candidate& b) {
 std::vector<Candidate> Candidates(const Row& row) {
   std::vector<Candidate> found;
   const auto add = [&](Kind kind, Metric metric, const Change& change) {
-    const Item item{row.key, row.task.subject.model,         metric,
+    const Item item{row.key, NameOf(row.task.subject),       metric,
                     change,  AsReference(row, metric).build, row.status};
     found.push_back({kind, item, &row});
   };
@@ -73,12 +81,16 @@ std::vector<Candidate> Candidates(const Row& row) {
   if (row.status != Status::kPass) return found;
   if (row.unstable) add(Kind::kUnstable, Metric::kLatency, *Headline(row));
   for (Metric metric : JudgedMetrics()) {
+    if (!row.metrics.contains(metric)) continue;
     const Change& change = row.metrics.at(metric);
+    const bool has_drifted =
+        row.drift.contains(metric) && row.drift.at(metric).verdict == Verdict::kSlower;
+    if (OnlyFollows(Moved(change.verdict) ? row.metrics : row.drift, metric)) continue;
     if (change.verdict == Verdict::kSlower) {
       add(*InfoOf(metric).loss, metric, change);
     } else if (change.verdict == Verdict::kFaster) {
       add(Kind::kImprovement, metric, change);
-    } else if (row.drift.contains(metric) && row.drift.at(metric).verdict == Verdict::kSlower) {
+    } else if (has_drifted) {
       add(Kind::kDrift, metric, row.drift.at(metric));
     }
   }
@@ -151,7 +163,7 @@ std::optional<Finding> FindMissing(std::span<const Task> before, std::span<const
     if (accounted.contains(Key(task.subject))) continue;
     Item& item = finding.items.emplace_back();
     item.key = Key(task.subject);
-    item.model = task.subject.model;
+    item.model = NameOf(task.subject);
   }
   if (finding.items.empty()) return std::nullopt;
   finding.summary = Summarize(finding.kind, finding.items);
@@ -162,13 +174,14 @@ std::string Summarize(Kind kind, const std::vector<Item>& items) {
   std::set<std::string> keys;
   std::set<Metric> metrics;
   std::vector<double> changes;
-  bool paired = true;
+  bool paired = true, unexplained = true;
   for (const Item& item : items) {
     if (item.fixed) continue;
     keys.insert(item.key);
     metrics.insert(item.metric);
     changes.push_back(100 * item.change.change.value_or(0));
     paired &= item.change.paired;
+    unexplained &= item.change.unexplained;
   }
   std::string rows = keys.size() == 1 ? *keys.begin() : fmt::format("{} rows", keys.size());
   if (kind == Kind::kFailure) return fmt::format("{} in {}", Name(items.front().status), rows);
@@ -182,7 +195,10 @@ std::string Summarize(Kind kind, const std::vector<Item>& items) {
   const auto [least, most] = std::ranges::minmax(changes);
   return fmt::format("{} {:+.1f}%{} in {}{}{}", fmt::join(names, " and "), least,
                      most - least >= 0.1 ? fmt::format(" to {:+.1f}%", most) : "", rows,
-                     kind == Kind::kDrift ? " since the anchor" : "", paired ? "" : " (unpaired)");
+                     kind == Kind::kDrift ? " since the anchor" : "",
+                     paired        ? ""
+                     : unexplained ? " (unpaired, with no known cause)"
+                                   : " (unpaired)");
 }
 
 }  // namespace nightbench

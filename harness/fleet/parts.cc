@@ -181,6 +181,7 @@ Outcome Parts::Merge(History& history, const Unmeasured& unmeasured) const {
   Suite suite = {config_.suite, {}, Planner(config_).ExpectedFailures()};
   for (const Task& task : plan.tasks) suite.jobs.emplace_back().task = task;
 
+  FollowRenames(history, suite);
   const Night night = AdoptNight(history, plan.night);
   for (int id = 0; id < plan.total; ++id) {
     // The last attempt may be one that refused the plan.

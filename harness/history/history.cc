@@ -131,9 +131,9 @@ void History::Save(const Night& night, const Row& row) {
   const Change* change = Headline(row);
   const int build_moved = change && change->paired && Moved(change->verdict);
   Query(*this, "REPLACE INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", night.number,
-        row.key, row.task.subject.model, Name(row.status), row.host, row.build, row.baseline_build,
-        row.workload, row[Metric::kLatency], Dump(row.figures), build_moved, row.elapsed_s,
-        Dump(row))
+        row.key, NameOf(row.task.subject), Name(row.status), row.host, row.build,
+        row.baseline_build, row.workload, row[Metric::kLatency], Dump(row.figures), build_moved,
+        row.elapsed_s, Dump(row))
       .Run();
 }
 
@@ -245,6 +245,14 @@ std::vector<Task> History::LastPlan(const std::string& suite) const {
       .All<Task>();
 }
 
+std::optional<Task> History::LastTaskOf(const std::string& key, const std::string& build) const {
+  return Query(*this,
+               "SELECT data -> '$.task' FROM rows WHERE key = ? AND ? IN (build, baseline_build) "
+               "ORDER BY night DESC LIMIT 1",
+               key, build)
+      .One<Task>();
+}
+
 void History::Add(const Night& night, const std::string& key, const std::string& series,
                   const Pair& pair) {
   Query(*this,
@@ -268,15 +276,6 @@ std::vector<std::pair<std::string, Pair>> History::Pairs(const Night& night) con
   std::vector<std::pair<std::string, Pair>> pairs;
   while (query.Next()) pairs.emplace_back(query[1].getString(), query.Get<Pair>());
   return pairs;
-}
-
-void History::Save(const Build& build) {
-  if (Query(*this, "SELECT count(*) FROM builds WHERE id = ?", build.id).Number() > 0) return;
-  Query(*this, "INSERT OR IGNORE INTO builds VALUES (?, ?)", build.id, Dump(build)).Run();
-}
-
-std::optional<Build> History::FindBuild(const std::string& id) const {
-  return Query(*this, "SELECT data FROM builds WHERE id = ?", id).One<Build>();
 }
 
 void History::Save(const std::string& build, const std::string& subject,

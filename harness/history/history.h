@@ -76,6 +76,11 @@ class History {
   CaseRecord Recall(const std::string& suite, const std::string& key) const;
   std::optional<Night> LastFinishedNight(const std::string& suite) const;
   std::vector<Task> LastPlan(const std::string& suite) const;
+  // That of the last row with this key in which the build ran, also as the baseline.
+  std::optional<Task> LastTaskOf(const std::string& key, const std::string& build) const;
+
+  // Gives a case of the suite the key and names of `now`, in every row, sample and finding.
+  void RenameCase(const std::string& suite, const std::string& old_key, const Case& now);
 
   // `series` names the two builds and the stage.
   void Add(const Night& night, const std::string& key, const std::string& series, const Pair& pair);

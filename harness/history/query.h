@@ -48,7 +48,7 @@ class History::Query {
   }
   template <typename Record>
   std::optional<Record> One() {
-    return Next() ? std::optional(Get<Record>()) : std::nullopt;
+    return Next() ? std::make_optional<Record>(Get<Record>()) : std::nullopt;
   }
   template <typename Record>
   std::vector<Record> All() {

@@ -8,6 +8,8 @@
 #include "harness/base/interrupt.h"
 #include "harness/host/interference.h"
 #include "harness/placement/topology.h"
+#include "harness/process/file_view.h"
+#include "harness/process/path_watch.h"
 
 namespace nightbench {
 namespace {
@@ -53,6 +55,14 @@ std::vector<Checkup> CheckHost(const Host& host, double busy_cpus) {
       Judge("load", fmt::format("{:.2f} CPUs busy, load average {:.2f}", busy_cpus, host.load),
             busy_cpus <= kIdleCpus, State::kWarning,
             "find the other work with top, and stop it or move it to other CPUs or hours"),
+      Judge("file_watch", WatchProblem().empty() ? "available" : WatchProblem(),
+            WatchProblem().empty(), State::kWarning,
+            "a worker's data files go unseen; this needs Linux 5.5 or later, with seccomp"),
+      Judge("namespaces", ViewProblem().empty() ? "available" : ViewProblem(),
+            ViewProblem().empty(), State::kWarning,
+            "an environment that is upgraded in place cannot be paired; on Ubuntu run: sysctl "
+            "kernel.apparmor_restrict_unprivileged_userns=0, and give Docker --security-opt "
+            "seccomp=unconfined --security-opt apparmor=unconfined"),
       Judge("bf16", host.bf16 ? "native" : "emulated", host.bf16, State::kNote,
             "AMP rows show no bf16 speed here; that takes AVX512-BF16, AMX or Arm BF16"),
       Judge("counters", host.counters ? "available" : "unavailable", host.counters, State::kNote,

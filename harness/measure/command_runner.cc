@@ -2,11 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "harness/base/files.h"
-#include "harness/base/text.h"
-#include "harness/builds/fingerprint.h"
-#include "harness/builds/substitutes.h"
 #include "harness/measure/command_output.h"
+#include "harness/measure/launch_files.h"
 #include "harness/measure/workload.h"
 #include "harness/process/command.h"
 #include "harness/process/secrets.h"
@@ -36,43 +33,21 @@ std::vector<std::string> CommandFor(const Launch& launch) {
   return words;
 }
 
-// The command is gone before its maps can be read, so its loader is asked to list what it starts.
-std::vector<fs::path> StartedFiles(const fs::path& traces, const fs::path& folder) {
-  std::vector<fs::path> files;
-  for (const auto& trace : fs::directory_iterator(traces)) {
-    const std::string text = ReadFile(trace);
-    for (const std::string_view line : Split(text, '\n')) {
-      for (const std::string_view sign : {"calling init: ", "initialize program: "}) {
-        const size_t at = line.find(sign);
-        if (at != line.npos) files.push_back(folder / line.substr(at + sign.size()));
-      }
-    }
-  }
-  return files;
-}
-
 class CommandRunner : public Runner {
  public:
-  CommandRunner(Machine& machine, Launch launch) : launch_(std::move(launch)) {
-    const Program& program = launch_.program;
+  CommandRunner(Machine& machine, const Snapshots& snapshots, Launch launch)
+      : launch_(std::move(launch)), files_(launch_, snapshots) {
     if (launch_.placement.strict) throw Failure("a command's binding cannot be proven strict");
-    WorkerSpec spec = SpecOf(launch_);
-    std::optional<TemporaryFolder> traces, imports;
-    if (launch_.trace_imports) {
-      spec.environment["LD_DEBUG"] = "libs";
-      spec.environment["LD_DEBUG_OUTPUT"] = traces.emplace().path() / "trace";
-      spec.environment["PYTHONPYCACHEPREFIX"] = imports.emplace().path();
-    }
+    const WorkerSpec spec = files_.Spec();
+    const Seconds timeout(std::clamp(launch_.deadline - machine.Now(), 0.0, launch_.timeout_s));
     Read(machine, RunCommand({.arguments = CommandFor(launch_),
                               .environment = WorkerEnvironment(spec),
-                              .folder = program.folder,
-                              .timeout = Seconds(std::clamp(launch_.deadline - machine.Now(), 0.0,
-                                                            launch_.timeout_s)),
-                              .cpus = launch_.placement.cpus,
-                              .nodes = launch_.placement.nodes}));
-    if (!traces) return;
-    libraries_ = HashOutside(launch_.cache, StartedFiles(traces->path(), program.folder));
-    modules_ = HashOutside(launch_.cache, CompiledModules(imports->path()));
+                              .folder = spec.folder,
+                              .timeout = timeout,
+                              .cpus = spec.placement.cpus,
+                              .nodes = spec.placement.nodes,
+                              .view = spec.view,
+                              .watch = spec.watch}));
   }
 
   const Loaded& loaded() const override { return loaded_; }
@@ -90,16 +65,10 @@ class CommandRunner : public Runner {
   Binding ReadBinding() override {
     return {launch_.placement.cpus, false, {"a command is started bound, but not read back"}};
   }
-  WorkerUsage ReadUsage() override { return {.peak_rss_mb = printed_.peak_rss_mb.value_or(0)}; }
-  FileHashes Libraries() override { return libraries_; }
-
-  FileHashes Files() override {
-    if (const auto problem = FindSubstitute(launch_.program, libraries_)) throw Failure(*problem);
-    FileHashes files = HashFiles(NamedFiles(launch_.program));
-    files.insert(libraries_.begin(), libraries_.end());
-    files.insert(modules_.begin(), modules_.end());
-    return files;
-  }
+  WorkerUsage ReadUsage() override { return {}; }
+  double ReadPeakMemoryMb() override { return printed_.peak_rss_mb.value_or(0); }
+  FileHashes Libraries() override { return {}; }
+  Footprint Files() override { return files_.Read({}, {}); }
 
  private:
   void Read(Machine& machine, const CommandResult& result) {
@@ -125,7 +94,7 @@ class CommandRunner : public Runner {
     if (printed_.batch) loaded_.executed.batch = printed_.batch;
     loaded_.compile_s = printed_.compile_s;
     loaded_.workload = printed_.workload.empty()
-                           ? WorkloadOf(launch_.subject)
+                           ? WorkloadOf(launch_)
                            : Secrets(launch_.program.secrets).Masked(printed_.workload);
   }
 
@@ -134,16 +103,16 @@ class CommandRunner : public Runner {
   }
 
   Launch launch_;
+  LaunchFiles files_;
   Printed printed_;
   Loaded loaded_;
-  FileHashes libraries_;
-  FileHashes modules_;
 };
 
 }  // namespace
 
-std::unique_ptr<Runner> RunBenchmarkCommand(Machine& machine, const Launch& launch) {
-  return std::make_unique<CommandRunner>(machine, launch);
+std::unique_ptr<Runner> RunBenchmarkCommand(Machine& machine, const Snapshots& snapshots,
+                                            const Launch& launch) {
+  return std::make_unique<CommandRunner>(machine, snapshots, launch);
 }
 
 }  // namespace nightbench

@@ -12,10 +12,22 @@
 namespace nightbench {
 
 inline Launch LaunchOf(const Job& job) {
-  return {job.build.program, job.task.subject, job.placement, "", job.task.timeout_s, kNever, {}};
+  return {.program = job.build.program,
+          .subject = job.task.subject,
+          .placement = job.placement,
+          .role = "",
+          .timeout_s = job.task.timeout_s,
+          .cache = {},
+          .pair_s = job.task.pair_s};
 }
 
-// What a job's figures are compared with. The history must hold the builds that it names.
+// A build to compare with, and the case as it ran that: its model may have been another file.
+struct OldSide {
+  Build build;
+  std::optional<Case> subject;
+};
+
+// What a job's figures are compared with.
 struct RowHistory {
   struct OpenItem {
     std::string finding;
@@ -26,7 +38,9 @@ struct RowHistory {
   std::map<Metric, Anchor> anchors;
   std::vector<OpenItem> open;
   Series series;
-  std::string replaced;  // The key of a like case that the prior night had in place of this one.
+  std::string not_comparable;  // Why the prior night's row is left out, if it is.
+  std::function<std::optional<OldSide>(const std::string& build)> find_side =
+      [](const std::string&) { return std::nullopt; };
 };
 
 // Where and how rows are measured.

@@ -47,9 +47,12 @@ std::string DescribeFailedChecks(const Accuracy& accuracy) {
 Inspection Inspect(const MeasureContext& context, const Side& side, Runner& runner) {
   constexpr int kCallsToShow = 3;
   const std::string key = InspectionKey(context, side);
-  if (auto stored = context.history.FindInspection(side.build().id, key)) return *stored;
-  Inspection inspection;
-  if (context.profile || context.for_later) {
+  const auto stored = context.history.FindInspection(side.build().id, key);
+  // A check of the user's own may go by files that only it reads, or by none.
+  const Program& program = side.build().program;
+  if (stored && (program.native || program.lists_modules)) return *stored;
+  Inspection inspection = stored.value_or(Inspection());
+  if (!stored && (context.profile || context.for_later)) {
     inspection.operators = runner.Profile(context.profile ? kCallsToShow : 1);
   }
   if (context.check) inspection.accuracy = runner.Check();
@@ -63,7 +66,8 @@ Inspection Inspect(const MeasureContext& context, const Side& side, Runner& runn
 
 void Examine(const MeasureContext& context, const Side& side, Runner& runner, Row& row) {
   const Loaded& loaded = side.first_load();
-  row.executed = loaded.executed;
+  row.executed.batch = loaded.executed.batch;
+  row.executed.seq = loaded.executed.seq;
   row.parameters = loaded.parameters;
   row.gflop = loaded.gflop;
   row.bf16 = loaded.bf16;

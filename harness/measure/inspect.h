@@ -9,8 +9,8 @@
 namespace nightbench {
 
 // Fills in what `runner` says of its case. Checks and profiles it, as far as the context asks,
-// unless the history has done so for this build, case and host. Throws CaseFailure for a wrong
-// answer.
+// unless the history has done so for this build, case and host, and the worker is one of ours.
+// Throws CaseFailure for a wrong answer.
 void Examine(const MeasureContext& context, const Side& side, Runner& runner, Row& row);
 
 struct Profiles {

@@ -9,22 +9,18 @@
 #include "harness/base/files.h"
 #include "harness/base/hash.h"
 #include "harness/builds/fingerprint.h"
-#include "harness/builds/substitutes.h"
 #include "harness/host/host.h"
 #include "harness/host/memory.h"
 #include "harness/host/probes.h"
 #include "harness/measure/command_runner.h"
 #include "harness/measure/replies.h"
-#include "harness/measure/workload.h"
+#include "harness/measure/worker_runner.h"
 #include "harness/records/json.h"
 
 namespace nightbench {
 namespace {
 
 namespace fs = std::filesystem;
-using nlohmann::json;
-
-constexpr int kProtocol = 1;
 
 std::string LogName(const Launch& launch) {
   const std::string name = Key(launch.subject) + (launch.role.empty() ? "" : " " + launch.role);
@@ -32,139 +28,6 @@ std::string LogName(const Launch& launch) {
   std::ranges::replace_if(plain, [](unsigned char c) { return !std::isalnum(c) && c != '_'; }, '-');
   return fmt::format("{}-{:.6}.log", plain, HashText(name));
 }
-
-// Speaks docs/protocol.md, and turns whatever goes wrong into a CaseFailure.
-class ProcessRunner : public Runner {
- public:
-  ProcessRunner(Machine& machine, Launch launch, fs::path log)
-      : machine_(machine), launch_(std::move(launch)), log_(std::move(log)) {
-    Guarded([&] {
-      Start();
-      Load();
-    });
-  }
-
-  const Loaded& loaded() const override { return loaded_; }
-
-  std::vector<double> Run(int calls) override {
-    std::vector<double> seconds;
-    Guarded([&] { seconds = ReadRunReply(Require({{"op", "run"}, {"calls", calls}}), calls); });
-    return seconds;
-  }
-
-  std::optional<Accuracy> Check() override {
-    std::optional<Accuracy> accuracy;
-    Guarded([&] {
-      if (const auto reply = Ask({{"op", "check"}})) accuracy = ReadCheckReply(*reply);
-    });
-    return accuracy;
-  }
-
-  std::vector<Operator> Profile(int calls) override {
-    std::vector<Operator> operators;
-    Guarded([&] {
-      const auto reply = Ask({{"op", "profile"}, {"calls", calls}});
-      if (reply) operators = ReadProfileReply(*reply);
-    });
-    return operators;
-  }
-
-  void SaveOutputs(const fs::path& path) override {
-    Guarded([&] { Require({{"op", "save_outputs"}, {"path", path.string()}}); });
-  }
-
-  Binding ReadBinding() override {
-    Binding binding;
-    Guarded([&] { binding = worker_->ReadBinding(); });
-    return binding;
-  }
-
-  WorkerUsage ReadUsage() override {
-    WorkerUsage usage;
-    Guarded([&] { usage = worker_->ReadUsage(); });
-    return usage;
-  }
-
-  FileHashes Libraries() override {
-    std::vector<fs::path> mapped;
-    Guarded([&] { mapped = worker_->MappedFiles(); });
-    return HashOutside(launch_.cache, mapped);
-  }
-
-  FileHashes Files() override {
-    FileHashes files = Libraries();
-    if (const auto problem = FindSubstitute(launch_.program, files)) throw Failure(*problem);
-    files.merge(HashFiles(NamedFiles(launch_.program)));
-    files.merge(HashOutside(launch_.cache, {modules_.begin(), modules_.end()}));
-    if (imports_) files.merge(HashOutside(launch_.cache, CompiledModules(imports_->path())));
-    return files;
-  }
-
- private:
-  void Start() {
-    WorkerSpec spec = SpecOf(launch_);
-    spec.log = log_;
-    if (launch_.trace_imports) spec.environment["PYTHONPYCACHEPREFIX"] = imports_.emplace().path();
-    worker_.emplace(spec);
-  }
-
-  void Load() {
-    const json request = {{"op", "load"},
-                          {"protocol", kProtocol},
-                          {"case", WireCase(launch_.subject)},
-                          {"memory_mb", machine_.FreeMemoryMb(launch_.placement)},
-                          {"will_check", launch_.will_check}};
-    LoadReply reply = ReadLoadReply(Require(request), launch_.subject);
-    loaded_ = std::move(reply.loaded);
-    modules_ = std::move(reply.modules);
-    if (loaded_.workload.empty()) loaded_.workload = WorkloadOf(launch_.subject);
-  }
-
-  // Nothing if the worker does not support the request.
-  std::optional<json> Ask(const json& request) {
-    const double timeout = std::min(launch_.timeout_s, launch_.deadline - machine_.Now());
-    json reply = worker_->Request(request, Seconds(std::max(timeout, 0.0)));
-    worker_->Pause();
-    const Status refused = request["op"] == "load" ? Status::kModelFailToLoad : Status::kFailToRun;
-    if (!ReadConsent(reply, refused)) return std::nullopt;
-    return reply;
-  }
-
-  json Require(const json& request) {
-    if (auto reply = Ask(request)) return *std::move(reply);
-    throw CaseFailure(Status::kFailToRun, fmt::format("the worker does not support this {} request",
-                                                      Dump(request["op"])));
-  }
-
-  void Guarded(const std::function<void()>& action) {
-    try {
-      action();
-    } catch (const WorkerFailure& failure) {
-      // A service manager signals the workers along with us; that is no fault of theirs.
-      ThrowIfInterrupted();
-      if (machine_.Now() >= launch_.deadline) throw DeadlinePassed();
-      throw Failure(failure.what(), Named<Status>(failure.status()).value());
-    } catch (const CaseFailure& bare) {
-      CaseFailure failure = Failure(bare.what(), bare.status);
-      failure.unknown_model = bare.unknown_model;
-      throw failure;  // NOLINT(misc-throw-by-value-catch-by-reference)
-    }
-  }
-
-  CaseFailure Failure(std::string reason, Status status = Status::kFailToRun) const {
-    std::error_code no_log;
-    if (fs::exists(log_, no_log)) reason += "\nlog: " + log_.string();
-    return {status, reason, launch_.role};
-  }
-
-  Machine& machine_;
-  Launch launch_;
-  fs::path log_;
-  std::optional<TemporaryFolder> imports_;
-  std::optional<Worker> worker_;
-  Loaded loaded_;
-  std::vector<std::string> modules_;
-};
 
 }  // namespace
 
@@ -174,12 +37,71 @@ void LocalMachine::LogTo(const fs::path& folder) {
 }
 
 std::unique_ptr<Runner> LocalMachine::Load(const Launch& launch) {
-  if (launch.program.one_shot) return RunBenchmarkCommand(*this, launch);
-  return std::make_unique<ProcessRunner>(*this, launch,
-                                         logs_.empty() ? "" : logs_ / LogName(launch));
+  if (launch.program.one_shot) return RunBenchmarkCommand(*this, snapshots_, launch);
+  return StartWorker(*this, snapshots_, launch, logs_.empty() ? "" : logs_ / LogName(launch));
 }
 
-bool LocalMachine::Intact(const Build& build) { return FilesIntact(build); }
+bool LocalMachine::Intact(const FileHashes& files) { return FilesIntact(files); }
+
+void LocalMachine::LabelSecrets(Program& program) {
+  program.secret_labels.clear();
+  for (const auto& [name, value] : program.secrets)
+    program.secret_labels[name] = snapshots_.LabelOf(value);
+}
+
+std::string LocalMachine::Keep(const Build& build) {
+  archive_.Store(build);
+  std::string problem = snapshots_.Keep(build);
+  if (problem.empty() && build.program.snapshot && !build.program.native && !WatchProblem().empty())
+    return fmt::format("its files cannot be watched ({}); see `nightbench doctor`", WatchProblem());
+  return problem;
+}
+
+// The archive has only code, so a file of the case that has changed is named by its copy.
+std::optional<Launch> LocalMachine::FromArchive(const Build& build, Launch launch) {
+  const std::optional<Program> copy = archive_.Find(build);
+  if (!copy) return std::nullopt;
+  launch.program = *copy;
+  for (std::string* file :
+       {&launch.subject.model, &launch.subject.weights, &launch.subject.inputs}) {
+    const auto recorded = build.files.find(RecordedPath(build, *file));
+    if (recorded == build.files.end() || CurrentHash(*file) == recorded->second) continue;
+    const auto kept = snapshots_.FindNamed(recorded->second, fs::path(*file).filename());
+    if (!kept) return std::nullopt;
+    *file = *kept;
+  }
+  return launch;
+}
+
+std::vector<Launch> LocalMachine::WaysToRun(const Build& build, const Launch& launch) {
+  Launch at_home = launch;
+  at_home.program = build.program;
+  at_home.restore = std::make_shared<const Build>(build);
+  std::vector<Launch> ways = {at_home};
+  if (auto archived = FromArchive(build, launch))
+    ways.insert(FilesIntact(build.files) ? ways.end() : ways.begin(), *std::move(archived));
+
+  Environment own_secrets;
+  for (const auto& [name, label] : build.program.secret_labels) {
+    if (const auto value = snapshots_.SecretOf(label)) own_secrets[name] = *value;
+  }
+  // A build from before snapshots has no record of its secrets, and a token may have been revoked.
+  std::vector<Environment> secrets = {own_secrets};
+  const bool are_known =
+      !build.inherited.empty() && own_secrets.size() == build.program.secret_labels.size();
+  if (!are_known) secrets.clear();
+  if (!are_known || own_secrets != launch.program.secrets)
+    secrets.push_back(launch.program.secrets);
+  std::vector<Launch> all;
+  for (const Environment& values : secrets) {
+    for (Launch way : ways) {
+      way.program.secrets = values;
+      way.inherited = build.inherited;
+      all.push_back(std::move(way));
+    }
+  }
+  return all;
+}
 
 double LocalMachine::Now() {
   return Seconds(std::chrono::steady_clock::now().time_since_epoch()).count();

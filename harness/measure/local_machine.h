@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "harness/builds/archive.h"
+#include "harness/builds/snapshots.h"
 #include "harness/measure/machine.h"
 
 namespace nightbench {
@@ -10,15 +10,18 @@ namespace nightbench {
 // The real machine, with workers as pinned processes.
 class LocalMachine : public Machine {
  public:
-  explicit LocalMachine(Archive archive) : archive_(std::move(archive)) {}
+  // Old builds come from `results` and its snapshots.
+  explicit LocalMachine(const std::filesystem::path& results, const SnapshotSettings& settings = {})
+      : archive_(ArchiveIn(results)), snapshots_(settings, results) {}
 
   // Until this is called, a worker's stderr is only kept to explain its failure.
   void LogTo(const std::filesystem::path& folder);
 
   std::unique_ptr<Runner> Load(const Launch& launch) override;
-  bool Intact(const Build& build) override;
-  void Keep(const Build& build) override { archive_.Store(build); }
-  std::optional<Program> KeptCopy(const Build& build) override { return archive_.Find(build); }
+  bool Intact(const FileHashes& files) override;
+  void LabelSecrets(Program& program) override;
+  std::string Keep(const Build& build) override;
+  std::vector<Launch> WaysToRun(const Build& build, const Launch& launch) override;
   double Now() override;
   HostRecord DescribeHost() override;
   std::map<std::string, double> Probe(const Placement& placement) override;
@@ -26,7 +29,10 @@ class LocalMachine : public Machine {
   double FreeMemoryMb(const Placement& placement) override;
 
  private:
+  std::optional<Launch> FromArchive(const Build& build, Launch launch);
+
   Archive archive_;
+  Snapshots snapshots_;
   std::filesystem::path logs_;
 };
 

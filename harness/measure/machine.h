@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "harness/builds/footprint.h"
 #include "harness/host/interference.h"
 #include "harness/process/worker.h"
 #include "harness/records/build.h"
@@ -25,14 +26,18 @@ struct Launch {
   double timeout_s = 0;
   double deadline = kNever;     // By the machine's clock.
   std::filesystem::path cache;  // For a program that caches its compiles.
-  bool trace_imports = false;   // Slows the start, so it is not for a timed worker.
+  bool watch = false;           // Finds its files. That slows it, so it is not for a timed worker.
   bool will_check = false;      // A check takes more memory than a run.
+  double pair_s = 1;
+  std::shared_ptr<const Build> restore = {};  // It runs on the files of this build's night.
+  Environment inherited = {};                 // In place of our own PATH and locale.
 };
 
 inline WorkerSpec SpecOf(const Launch& launch) {
   const Program& program = launch.program;
   WorkerSpec spec = {program.command, program.environment, program.folder, launch.placement, {}};
   spec.environment.insert(program.secrets.begin(), program.secrets.end());
+  spec.environment.insert(launch.inherited.begin(), launch.inherited.end());
   if (!launch.cache.empty()) spec.environment["NIGHTBENCH_CACHE_DIR"] = launch.cache;
   return spec;
 }
@@ -64,12 +69,6 @@ struct Loaded {
   std::map<std::string, std::string> versions;
 };
 
-// Whether two workers run the same sizes, weights and inputs, as far as they say.
-inline bool SameWork(const Loaded& a, const Loaded& b) {
-  return Key(a.executed) == Key(b.executed) &&
-         (a.workload.empty() || b.workload.empty() || a.workload == b.workload);
-}
-
 // A worker with its case loaded. It cannot run between calls. Every call may throw CaseFailure.
 class Runner {
  public:
@@ -83,8 +82,9 @@ class Runner {
 
   virtual Binding ReadBinding() = 0;
   virtual WorkerUsage ReadUsage() = 0;
+  virtual double ReadPeakMemoryMb() = 0;
   virtual FileHashes Libraries() = 0;  // What it has mapped, its executable included.
-  virtual FileHashes Files() = 0;      // Those, its scripts and its modules.
+  virtual Footprint Files() = 0;       // Those and, if it is watched, all else that it has read.
 };
 
 // All that measuring needs from the world, so that tests can simulate workers and time.
@@ -94,9 +94,13 @@ class Machine {
 
   virtual std::unique_ptr<Runner> Load(const Launch& launch) = 0;  // Throws CaseFailure.
 
-  virtual bool Intact(const Build& build) = 0;  // Its files are still where and as they were.
-  virtual void Keep(const Build& build) = 0;    // Archives it, if it is of a kind that can be.
-  virtual std::optional<Program> KeptCopy(const Build& build) = 0;
+  virtual bool Intact(const FileHashes& files) = 0;  // They are still where and as they were.
+  virtual void LabelSecrets(Program& program) = 0;
+  // Sees to it that the build can run on later nights. Returns why it may not, or nothing.
+  virtual std::string Keep(const Build& build) = 0;
+  // The launches that may start a recorded build again, the best first. `launch` has its case, and
+  // tonight's secrets.
+  virtual std::vector<Launch> WaysToRun(const Build& build, const Launch& launch) = 0;
 
   virtual double Now() = 0;  // Seconds, from any origin.
   virtual HostRecord DescribeHost() = 0;

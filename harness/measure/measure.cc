@@ -61,12 +61,20 @@ Row MeasureRow(const MeasureContext& context, const Job& job, const RowHistory& 
   return result;
 }
 
-RowHistory HistoryOf(const MeasureContext& context, const Build& old_build,
-                     std::span<const Metric> metrics) {
-  context.history.Save(old_build);
+RowHistory HistoryOf(const OldSide& old, std::span<const Metric> metrics) {
   RowHistory earlier;
-  for (Metric metric : metrics) earlier.prior[metric].build = old_build.id;
+  for (Metric metric : metrics) earlier.prior[metric].build = old.build.id;
+  earlier.find_side = [old](const std::string&) { return old; };
   return earlier;
+}
+
+std::optional<OldSide> FindOldSide(const History& history, const std::string& key,
+                                   const std::string& build) {
+  std::optional<Build> found = history.FindBuild(build);
+  if (!found) return std::nullopt;
+  // A build without a snapshot can run only the files that are there now.
+  const auto task = found->paths.empty() ? std::nullopt : history.LastTaskOf(key, build);
+  return OldSide{*std::move(found), task ? std::optional(task->subject) : std::nullopt};
 }
 
 Build IdentifyBuild(Machine& machine, const Job& job) {

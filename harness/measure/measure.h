@@ -18,9 +18,12 @@ void MeasureRows(const MeasureContext& context, std::span<const Job> jobs, size_
 
 Row MeasureRow(const MeasureContext& context, const Job& job, const RowHistory& earlier = {});
 
-// A history in which `old_build` is all that there is, for a verdict on demand. Stores the build.
-RowHistory HistoryOf(const MeasureContext& context, const Build& old_build,
-                     std::span<const Metric> metrics);
+// A history in which `old` is all that there is, for a verdict on demand.
+RowHistory HistoryOf(const OldSide& old, std::span<const Metric> metrics);
+
+// A stored build, with the case of the last row of this key that it ran.
+std::optional<OldSide> FindOldSide(const History& history, const std::string& key,
+                                   const std::string& build);
 
 // The build that a job's program loads now.
 Build IdentifyBuild(Machine& machine, const Job& job);

@@ -1,95 +1,88 @@
 #include "harness/measure/paired_comparison.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cmath>
 
-#include "harness/base/hash.h"
-#include "harness/measure/pairing.h"
 #include "harness/statistics/summary.h"
 
 namespace nightbench {
 
-PairSeries::PairSeries(const MeasureContext& context, const Task& task, const std::string& purpose,
-                       Side* a, Side& b, bool cold)
-    : context_(context),
-      task_(task),
-      a_(a),
-      b_(b),
-      cold_(cold),
-      name_(fmt::format("{}{} {} {} {}", purpose, cold ? "-cold" : "", b.launch().subject.backend,
-                        a ? a->build().id : "-", b.build().id)) {
-  for (Pair& pair : context.history.Pairs(context.night, Key(task.subject), name_)) {
-    Admit(std::move(pair));
-  }
-}
-
-void PairSeries::Extend() {
-  const std::string key = Key(task_.subject);
-  const uint64_t seed = std::stoull(
-      HashText(fmt::format("{} {} {} {}", context_.night.number, key, name_, taken_)), nullptr, 16);
-  Pair pair = cold_ ? CompilePair(*a_, b_, seed)
-                    : TimePair(context_.machine, a_, b_, task_.pair_s, seed, context_.rounds);
-  context_.history.Add(context_.night, key, name_, pair);
-  Admit(std::move(pair));
-}
-
-void PairSeries::Admit(Pair pair) {
-  constexpr int kMaxDropped = 3;
-  ++taken_;
-  if (pair.disturbed && ++disturbed_ <= kMaxDropped && !b_.launch().placement.oversubscribed)
-    return;
-  kept_.push_back(std::move(pair));
-}
-
-std::vector<double> PairSeries::LogRatios(Metric metric) const {
-  std::vector<double> ratios;
-  for (const Pair& pair : kept_) {
-    if (const auto ratio = LogRatio(pair, metric)) ratios.push_back(*ratio);
-  }
-  return ratios;
-}
-
-std::vector<double> PairSeries::WorkerFigures(Sample Pair::* side, Metric metric) const {
-  std::vector<double> figures;
-  for (const Pair& pair : kept_) {
-    if (const auto figure = Figure(pair.*side, metric)) figures.push_back(*figure);
-  }
-  return figures;
-}
-
-std::optional<double> PairSeries::MedianFigure(Sample Pair::* side, Metric metric) const {
-  const std::vector<double> figures = WorkerFigures(side, metric);
-  return figures.empty() ? std::nullopt : std::optional(Median(figures));
-}
-
-PairSeries::Ratio PairSeries::Speedup() const {
-  const std::vector<double> ratios = LogRatios(Metric::kLatency);
-  const auto [mean, half_width, pairs] =
-      EstimateChange(ratios, kScreenErrorLevel, BandsFor(Metric::kSpeedup, 1).min_deviation);
-  if (!std::isfinite(std::exp(half_width - mean))) return {std::exp(-Median(ratios)), std::nullopt};
-  return {std::exp(-mean), {{std::exp(-mean - half_width), std::exp(-mean + half_width)}}};
-}
-
 PairedComparison::PairedComparison(const MeasureContext& context, const Task& task, Side& old_side,
                                    Side& new_side, bool cold)
     : screen(context, task, "screen", &old_side, new_side, cold),
-      confirm(context, task, "confirm", &old_side, new_side, cold) {}
+      confirm(context, task, "confirm", &old_side, new_side, cold),
+      task_(task) {}
 
 Bands PairedComparison::BandsOf(Metric metric) const {
-  return BandsFor(metric, Figure(screen.kept().front().a, metric).value());
+  return BandsFor(metric, Figure(screen.kept().front().a, metric).value(), task_.resolution);
+}
+
+int PairedComparison::CheapestMultiple(Stage stage, double error_level) const {
+  const auto metric = std::ranges::find_if(metrics_, [&](Metric watched) {
+    const auto standing =
+        Stand(watched, stage == Stage::kScreen ? std::nullopt : std::optional(error_level));
+    return IsLatency(watched) && standing && standing->next == stage;
+  });
+  if (metric == metrics_.end() || screen.kept().size() < 2) return 1;
+  std::vector<const Pair*> pairs;
+  for (const PairSeries* series : {&screen, &confirm}) {
+    for (const Pair& pair : series->kept()) pairs.push_back(&pair);
+  }
+  const Bands bands = BandsOf(*metric);
+  std::vector<double> ratios = screen.LogRatios(*metric);
+  std::ranges::copy(confirm.LogRatios(*metric), std::back_inserter(ratios));
+  const Estimate so_far = EstimateChange(ratios, kScreenErrorLevel, bands.min_deviation);
+  const double least_change =
+      std::max(task_.resolution / 100, std::abs(so_far.mean) - so_far.half_width);
+  // Screening must fit the interval within one band; confirming must lift it clear of the other.
+  const double margin = stage == Stage::kScreen ? bands.same : least_change - bands.change;
+  return CheapestEffort(NoiseOf(pairs), bands, margin, error_level).length;
+}
+
+// In either side: the host's own stalls also take more calls to see through.
+bool PairedComparison::HasStalls() const {
+  const auto stalls = [](const Sample& sample) {
+    return SlowestTenthMs(sample) > 2 * TypicalCallMs(sample);
+  };
+  const size_t with_stalls = std::ranges::count_if(
+      screen.kept(), [&](const Pair& pair) { return stalls(pair.a) || stalls(pair.b); });
+  return 3 * with_stalls > screen.kept().size();
+}
+
+void PairedComparison::Extend(Stage stage, double error_level) {
+  // Over the screening pairs, a stall in one call of twenty then shows 99 times in 100.
+  constexpr int kCallsForATail = 16;
+  constexpr double kMostTimes = 4;
+  constexpr double kMostTimesWithStalls = 10;
+  PairLength length;
+  if (metrics_.contains(Metric::kTail)) {
+    length = {.wanted_calls = kCallsForATail, .most_times = kMostTimes};
+    if (HasStalls())
+      length = {.wanted_calls = kLengthForStalls.wanted_calls, .most_times = kMostTimesWithStalls};
+    const auto tail = stage == Stage::kConfirm ? Stand(Metric::kTail, error_level) : std::nullopt;
+    if (tail && tail->next == Stage::kConfirm) length = kLengthForStalls;
+    length.least_calls = (task_.calls + kScreenPairs - 1) / kScreenPairs;
+  }
+  length.multiple = CheapestMultiple(stage, error_level);
+  (stage == Stage::kScreen ? screen : confirm).Extend(length);
 }
 
 std::optional<Standing> PairedComparison::Stand(Metric metric,
                                                 std::optional<double> error_level) const {
-  Evidence evidence{screen.LogRatios(metric), {}};
-  if (error_level) evidence.confirm = confirm.LogRatios(metric);
+  // It is estimated on the screening pairs alone, so it cannot flatter the fresh ones.
+  const double order_effect = screen.OrderEffect(metric);
+  Evidence evidence{screen.LogRatios(metric, order_effect), {}};
+  if (error_level) evidence.confirm = confirm.LogRatios(metric, order_effect);
   const size_t pairs = screen.kept().size() + (error_level ? confirm.kept().size() : 0);
   if (evidence.screen.empty() || evidence.screen.size() + evidence.confirm.size() < pairs) {
     return std::nullopt;
   }
-  return Judge(evidence, BandsOf(metric), error_level.value_or(kNightErrorLevel));
+  const double level = error_level.value_or(kNightErrorLevel);
+  const auto base = InfoOf(metric).adds_to;
+  if (!base) return Judge(evidence, BandsOf(metric), level);
+  std::vector<double> explained = screen.LogRatios(*base);
+  if (error_level) std::ranges::copy(confirm.LogRatios(*base), std::back_inserter(explained));
+  return JudgeForLosses(evidence, BandsOf(metric), level, Mean(explained));
 }
 
 bool PairedComparison::AnyNeeds(Stage stage, std::optional<double> error_level) const {
@@ -108,7 +101,8 @@ int PairedComparison::UnconfirmedCount() const {
   if (!AnyNeeds(Stage::kConfirm, std::nullopt)) return 0;
   return std::ranges::count_if(metrics_, [&](Metric metric) {
     const auto standing = Stand(metric, std::nullopt);
-    return standing && standing->judgement.verdict == Verdict::kInconclusive;
+    return standing && standing->judgement.verdict == Verdict::kInconclusive &&
+           (!InfoOf(metric).adds_to || standing->next == Stage::kConfirm);
   });
 }
 
@@ -152,6 +146,13 @@ std::optional<Change> PairedComparison::Result(Metric metric, double error_level
   change.new_value = median(&Pair::b);
   change.paired = true;
   Apply(metric, standing->judgement, change);
+  if (metric != Metric::kCompile && InfoOf(metric).is_time)
+    change.calls = screen.CallsOfEachSide() + confirm.CallsOfEachSide();
+  // With fewer, a stall in one call of twenty would be missed more than once in twenty.
+  constexpr int kCallsToClearATail = 60;
+  if (metric == Metric::kTail && change.verdict == Verdict::kUnchanged &&
+      change.calls < kCallsToClearATail)
+    change.verdict = Verdict::kInconclusive;
   return change;
 }
 

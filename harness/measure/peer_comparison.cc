@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/measure/inspect.h"
-#include "harness/measure/paired_comparison.h"
+#include "harness/measure/pair_series.h"
 #include "harness/process/native.h"
 
 namespace nightbench {
@@ -29,11 +29,12 @@ struct RunningPeer {
         series(context, task, "peer " + backend, &side, subject) {}
 
   PeerComparison::Peer Result() const {
+    const auto compile_s = series.MedianFigure(&Pair::a, Metric::kCompile);
     return {side.launch().role,
             side.first_load().versions,
             series.MedianFigure(&Pair::a, Metric::kLatency).value(),
             series.Speedup().ratio,
-            side.first_load().compile_s,
+            compile_s ? compile_s : side.first_load().compile_s,
             series.MedianFigure(&Pair::a, Metric::kMemory).value_or(0),
             static_cast<int>(series.kept().size())};
   }

@@ -4,7 +4,9 @@
 
 #include <cmath>
 
+#include "harness/records/differences.h"
 #include "harness/statistics/summary.h"
+#include "harness/statistics/unpaired.h"
 
 namespace nightbench {
 namespace {
@@ -31,8 +33,8 @@ bool CompilesApart(const Side& a, const Side& b) {
 }  // namespace
 
 ReferenceBuilds::ReferenceBuilds(const MeasureContext& context, const Task& task,
-                                 const Series& series, Side& subject, Side* baseline)
-    : context_(context), task_(task), series_(series), subject_(subject), baseline_(baseline) {}
+                                 const RowHistory& earlier, Side& subject, Side* baseline)
+    : context_(context), task_(task), earlier_(earlier), subject_(subject), baseline_(baseline) {}
 
 Side& ReferenceBuilds::NewSide(Metric metric) const {
   return metric == Metric::kBaseline ? *baseline_ : subject_;
@@ -48,22 +50,33 @@ bool ReferenceBuilds::SameBuild(Metric metric, const Reference& reference) const
 }
 
 void ReferenceBuilds::Admit(ReferenceBuild& old, Metric metric, const Reference& reference) {
-  std::optional<Build> build = context_.history.FindBuild(reference.build);
-  if (!build) {
+  std::optional<OldSide> found = earlier_.find_side(reference.build);
+  if (!found) {
     old.trouble = "the history does not say how to start it";
     return;
   }
   const Side& new_side = NewSide(metric);
-  build->program.secrets = new_side.build().program.secrets;
   Launch launch = new_side.launch();
   launch.role = Role(metric, reference);
   launch.cache.clear();
-  old.side = std::make_unique<Side>(context_.machine, launch, *std::move(build));
+  launch.restore.reset();
+  launch.inherited.clear();
+  if (const std::optional<Case>& then = found->subject) {
+    Case& subject = launch.subject;
+    std::tie(subject.model, subject.weights, subject.inputs, subject.model_hash, subject.feeds) =
+        std::tie(then->model, then->weights, then->inputs, then->model_hash, then->feeds);
+    if (IsOnnxFile(then->model))
+      std::tie(subject.batch, subject.seq) = std::tie(then->batch, then->seq);
+  }
+  old.side = std::make_unique<Side>(context_.machine, launch, std::move(found->build));
   old.side->Identify();
 
-  if (!SameWork(old.side->first_load(), new_side.first_load())) {
-    old.trouble = "it runs other sizes, weights or inputs";
+  const Loaded& loaded = old.side->first_load();
+  if (!SameInputShapes(loaded.executed, new_side.first_load().executed)) {
+    old.trouble = "its inputs have other shapes";
     old.instead = Verdict::kNotComparable;
+  } else if (!reference.workload.empty() && loaded.workload != reference.workload) {
+    old.trouble = "it no longer runs the model, weights or inputs of its night";
   }
 }
 
@@ -118,19 +131,18 @@ Change ReferenceBuilds::Compare(Metric metric, const Reference& reference,
   }
 
   const auto figure = figures.empty() ? std::nullopt : std::optional(Median(figures));
-  const std::string& workload = NewSide(metric).first_load().workload;
   if (required && old->second.instead) {
     return NotCompared(*old->second.instead, reference, figure);
   }
-  if (reference.value && (reference.host != context_.night.host.fingerprint ||
-                          (!reference.workload.empty() && reference.workload != workload))) {
+  if (reference.value && reference.host != context_.night.host.fingerprint) {
     return NotCompared(Verdict::kNotComparable, reference, figure);
   }
 
-  // The median of a few workers is about twice as steady as one.
-  const double spread = Deviation(Logarithms(figures)) / 2;
-  Change change = CompareUnpaired(metric, reference, figure, series_, spread);
-  if (SameBuild(metric, reference)) ClearSameBuild(metric, change);
+  Change change = CompareUnpaired(metric, reference, figure, earlier_.series, task_.resolution,
+                                  SpreadOf(figures));
+  const bool is_same_work =
+      reference.workload.empty() || reference.workload == NewSide(metric).first_load().workload;
+  if (SameBuild(metric, reference) && is_same_work) ClearSameBuild(metric, change);
   return change;
 }
 
@@ -138,11 +150,18 @@ Explanation ReferenceBuilds::Explain(Metric metric, const Change& change) {
   Side& new_side = NewSide(metric);
   const auto found = references_.find(Role(metric, change.against));
   Side* old = change.paired ? found->second.side.get() : nullptr;
-  const auto old_build = old ? old->build() : context_.history.FindBuild(change.against.build);
 
   Explanation explanation;
-  if (old_build) explanation.differences = Differences(*old_build, new_side.build());
-  explanation.history = DescribeHistory(series_, metric, change.new_value.value());
+  if (old) {
+    explanation.differences = Differences(old->build(), new_side.build());
+  } else if (const auto stored = earlier_.find_side(change.against.build)) {
+    explanation.differences = Differences(stored->build, new_side.build());
+  }
+  if (explanation.differences.empty() && !change.against.workload.empty() &&
+      change.against.workload != new_side.first_load().workload) {
+    explanation.differences.emplace_back("the worker reports another workload");
+  }
+  explanation.history = DescribeHistory(earlier_.series, metric, change.new_value.value());
   if (!IsLatency(metric) || change.verdict != Verdict::kSlower) return explanation;
 
   Profiles profiles;
@@ -172,6 +191,9 @@ std::vector<std::string> ReferenceBuilds::Notes() const {
   for (const auto& [role, old] : references_) {
     if (!old.trouble.empty())
       notes.push_back(fmt::format("not paired with {}: {}", role, old.trouble));
+    const bool is_running = old.side && old.trouble.empty();
+    if (is_running && !old.side->HasItsOwnSecrets())
+      notes.push_back(role + " ran with tonight's secrets, as it could not with its own");
   }
   return notes;
 }

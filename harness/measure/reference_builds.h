@@ -14,7 +14,7 @@ namespace nightbench {
 class ReferenceBuilds {
  public:
   // `baseline` is null for a row without one.
-  ReferenceBuilds(const MeasureContext& context, const Task& task, const Series& series,
+  ReferenceBuilds(const MeasureContext& context, const Task& task, const RowHistory& earlier,
                   Side& subject, Side* baseline);
 
   // Sees to it that `metric` is measured against the reference's build. Returns false if
@@ -51,7 +51,7 @@ class ReferenceBuilds {
 
   const MeasureContext& context_;
   const Task& task_;
-  const Series& series_;
+  const RowHistory& earlier_;
   Side& subject_;
   Side* baseline_;
   std::map<std::string, ReferenceBuild> references_;  // By role.

@@ -86,6 +86,12 @@ Accuracy ReadCheckReply(const json& reply) {
   return Reading([&] {
     Accuracy accuracy = reply.get<Accuracy>();
     accuracy.passed = reply.at("passed");
+    for (size_t i = 0; i < accuracy.checks.size(); ++i) {
+      Check& check = accuracy.checks[i];
+      const bool is_past_limit = check.error && check.limit && *check.error > *check.limit;
+      check.passed = OptionalField<bool>(reply["checks"][i], "passed").value_or(!is_past_limit);
+      accuracy.passed &= check.passed;
+    }
     return accuracy;
   });
 }

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "harness/records/anchor.h"
+#include "harness/statistics/unpaired.h"
 
 namespace nightbench {
 
@@ -37,24 +38,38 @@ void RowMeasurement::Step(const char* activity, const std::function<void()>& ste
 }
 
 // Every series gets one pair, whatever the budget.
-PairSeries* RowMeasurement::NextToScreen() {
+std::function<void()> RowMeasurement::NextPair() {
   const bool wants_speedup = speedup_->kept().size() < (InBudget() ? speedup_pairs_ : 1);
-  if (wants_speedup && (baseline_ || speedup_pairs_ > 1)) return &*speedup_;
-  if (repeat_ && repeat_->kept().empty()) return &*repeat_;
+  if (wants_speedup && (baseline_ || speedup_pairs_ > 1)) return [&] { speedup_->Extend(); };
+  if (repeat_ && repeat_->kept().empty()) return [&] { repeat_->Extend(); };
   for (PairedComparison* comparison : references_->Comparisons()) {
     if (HasTimeFor(*comparison) ? comparison->NeedsScreening() : comparison->screen.kept().empty())
-      return &comparison->screen;
+      return [comparison] { comparison->Extend(Stage::kScreen); };
   }
-  // Without a baseline, a worker runs alone only if no other pair has timed the build.
-  return WorkerFigures(Metric::kLatency).empty() ? &*speedup_ : nullptr;
+  // A worker runs alone only if other pairs have not timed the build, or not for enough calls.
+  const bool counts_calls = job_.task.calls > 0 && !job_.build.program.one_shot;
+  const int missing = counts_calls ? job_.task.calls - std::ssize(TimedCallsOfRow()) : 0;
+  if (missing > 0) return [this, missing] { alone_->Extend({.least_calls = missing}); };
+  if (WorkerFigures(Metric::kLatency).empty()) return [&] { speedup_->Extend(); };
+  return nullptr;
+}
+
+std::vector<double> RowMeasurement::TimedCallsOfRow() {
+  std::vector<double> calls;
+  for (const PairSeries* series : AllSeries()) {
+    if (&series->b() != &*subject_) continue;
+    for (const Pair& pair : series->kept())
+      std::ranges::copy(TimedCalls(pair.b), std::back_inserter(calls));
+  }
+  return calls;
 }
 
 bool RowMeasurement::Screen() {
   if (row_.status != Status::kPass) return false;
   if (!references_) {
     Step("loading and checking", [&] { Prepare(); });
-  } else if (PairSeries* series = NextToScreen()) {
-    Step("timing", [&] { series->Extend(); });
+  } else if (const std::function<void()> take_pair = NextPair()) {
+    Step("timing", take_pair);
   } else if (!std::exchange(followed_up_, true) && !earlier_.prior.empty()) {
     Step("comparing", [&] { FollowUp(); });
   } else {
@@ -68,7 +83,7 @@ bool RowMeasurement::Confirm(double error_level) {
   if (row_.status != Status::kPass) return false;
   for (PairedComparison* comparison : references_->Comparisons()) {
     if (!HasTimeFor(*comparison) || !comparison->NeedsConfirming(error_level)) continue;
-    Step("confirming", [&] { comparison->confirm.Extend(); });
+    Step("confirming", [&] { comparison->Extend(Stage::kConfirm, error_level); });
     return true;
   }
   return false;
@@ -93,12 +108,16 @@ std::unique_ptr<Runner> RowMeasurement::Enter(std::optional<Side>& side, const C
                                               const Build& build, const std::string& role) {
   Launch launch = LaunchOf(job_);
   launch.subject = subject;
+  launch.program = build.program;
   launch.role = role;
   launch.deadline = context_.deadline;
   side.emplace(context_.machine, std::move(launch), build);
   std::unique_ptr<Runner> runner = side->Identify(context_.check && role.empty());
   context_.history.Save(side->build());
-  if (context_.for_later) context_.machine.Keep(side->build());
+  const std::string problem = context_.for_later ? context_.machine.Keep(side->build()) : "";
+  if (!problem.empty() && role.empty())
+    row_.notes.push_back(
+        "the snapshots lack some of its files, so the next night may be unpaired: " + problem);
   return runner;
 }
 
@@ -107,14 +126,16 @@ void RowMeasurement::Prepare() {
   Examine(context_, *subject_, *runner, row_);
   runner.reset();
   if (job_.baseline) {
-    Case same_sizes = row_.executed;
+    Case same_sizes = job_.task.subject;
+    std::tie(same_sizes.batch, same_sizes.seq) = std::tie(row_.executed.batch, row_.executed.seq);
     same_sizes.backend = job_.task.baseline;
     Enter(baseline_, same_sizes, *job_.baseline, "baseline " + job_.task.baseline);
     row_.baseline_workload = baseline_->first_load().workload;
   }
   Side* baseline = baseline_ ? &*baseline_ : nullptr;
   speedup_.emplace(context_, job_.task, "speedup", baseline, *subject_);
-  references_.emplace(context_, job_.task, earlier_.series, *subject_, baseline);
+  alone_.emplace(context_, job_.task, "alone", nullptr, *subject_);
+  references_.emplace(context_, job_.task, earlier_, *subject_, baseline);
 
   for (const auto& [metric, reference] : earlier_.prior) {
     // The baseline's stored figure says first whether its old build is worth running.
@@ -129,7 +150,7 @@ void RowMeasurement::Prepare() {
     if (!Has(item.metric)) continue;
     const Side& measured = item.metric == Metric::kBaseline ? *baseline_ : *subject_;
     if (item.change.paired && item.build == measured.build().id) continue;
-    references_->Require(item.metric, item.change.against);
+    if (!item.change.unexplained) references_->Require(item.metric, item.change.against);
     rechecked_.push_back(open);
   }
 }
@@ -143,7 +164,12 @@ void RowMeasurement::FollowUp() {
     const bool paired =
         change.paired || (metric == Metric::kBaseline && BaselineIsSuspect(change) &&
                           references_->Require(metric, reference));
-    if (!paired && Moved(change.verdict)) {
+    // These are no verdict yet, but may become one.
+    const bool may_be_loss =
+        InfoOf(metric).adds_to
+            ? change.verdict == Verdict::kInconclusive && change.change > 1
+            : metric == Metric::kLatency && change.change > kMinUnexplainedChange;
+    if (!paired && (Moved(change.verdict) || may_be_loss)) {
       speedup_pairs_ = std::max(speedup_pairs_, kWorkersForUnpaired);
     }
     const auto anchor = earlier_.anchors.find(metric);
@@ -154,26 +180,28 @@ void RowMeasurement::FollowUp() {
 }
 
 bool RowMeasurement::BaselineIsSuspect(const Change& stored) {
-  constexpr double kMoved = 0.02;
-  if (!stored.change || stored.verdict != Verdict::kUnchanged) return true;
+  const double moved = 2 * BandsFor(Metric::kBaseline, 1, job_.task.resolution).change;
+  if (!stored.change || std::abs(*stored.change) > kMinUnpairedChange) return true;
   const Change latency =
       Compare(Metric::kLatency, earlier_.prior.at(Metric::kLatency), kNightErrorLevel);
-  if (!latency.paired) return std::abs(*stored.change) > kMoved;
+  if (!latency.paired) return std::abs(*stored.change) > moved;
   const auto of_host = MachineChange(latency);
   const double unexplained = *stored.change - (of_host ? *of_host->change : 0);
-  return std::abs(*latency.change) > kMoved ||
-         std::min(std::abs(*stored.change), std::abs(unexplained)) > kMoved;
+  return std::abs(*latency.change) > moved ||
+         std::min(std::abs(*stored.change), std::abs(unexplained)) > moved;
 }
 
 bool RowMeasurement::AnchorIsDue(Metric metric, const Anchor& anchor, const Change& tonight) {
   constexpr int kNightsForATrend = 3;
-  const auto open = [&](const RowHistory::OpenItem& entry) { return entry.item.metric == metric; };
+  const auto open = [&](const RowHistory::OpenItem& entry) {
+    return entry.item.metric == metric || entry.item.metric == InfoOf(metric).adds_to;
+  };
   const bool same_build = references_->SameBuild(metric, tonight.against);
   if (!tonight.change || anchor.reference.build == tonight.against.build ||
       std::ranges::any_of(earlier_.open, open)) {
     return false;
   }
-  const Bands bands = BandsFor(metric, *tonight.old_value);
+  const Bands bands = BandsFor(metric, *tonight.old_value, job_.task.resolution);
   // A loss that its own night could not confirm must not become the baseline while the build rests.
   if (same_build) return anchor.offset > bands.same;
   if (tonight.paired && *tonight.change > bands.same) return false;  // A suspect in its own right.
@@ -189,7 +217,7 @@ bool RowMeasurement::Has(Metric metric) const {
 }
 
 std::vector<PairSeries*> RowMeasurement::AllSeries() {
-  std::vector<PairSeries*> all = {&*speedup_};
+  std::vector<PairSeries*> all = {&*speedup_, &*alone_};
   if (repeat_) all.push_back(&*repeat_);
   for (PairedComparison* comparison : references_->Comparisons())
     all.insert(all.end(), {&comparison->screen, &comparison->confirm});

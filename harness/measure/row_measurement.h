@@ -25,7 +25,8 @@ class RowMeasurement {
   Row Finish(double error_level);
 
  private:
-  PairSeries* NextToScreen();
+  std::function<void()> NextPair();  // Nothing once screening needs none.
+  std::vector<double> TimedCallsOfRow();
   void Step(const char* activity, const std::function<void()>& step);
   bool InBudget() const { return row_.elapsed_s < job_.task.budget_s; }
   bool HasTimeFor(const PairedComparison& comparison) const {
@@ -43,9 +44,11 @@ class RowMeasurement {
   std::vector<PairSeries*> AllSeries();
   std::vector<double> WorkerFigures(Metric metric);
   Change Compare(Metric metric, const Reference& reference, double error_level);
-  std::optional<Change> MachineChange(const Change& paired) const;
+  std::optional<Change> MachineChange(const Change& paired);
+  Change CompareWithStored(const Reference& stored, std::optional<double> latency);
 
   void ReportFigures();
+  void ReportCalls();
   void ReportChanges(double error_level);
   void ReportRepeat();
   void ReportStability();
@@ -60,6 +63,7 @@ class RowMeasurement {
   std::optional<ReferenceBuilds> references_;
   std::optional<PairSeries> speedup_;  // Against the baseline, or alone.
   std::optional<PairSeries> repeat_;   // Against itself, when the build has not changed.
+  std::optional<PairSeries> alone_;    // For the calls that the task asks for.
   size_t speedup_pairs_;
   bool followed_up_ = false;
   std::vector<Metric> due_anchors_;

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "harness/measure/row_measurement.h"
+#include "harness/records/differences.h"
 #include "harness/records/stability.h"
 #include "harness/statistics/summary.h"
 #include "harness/statistics/unpaired.h"
@@ -26,6 +27,7 @@ Row RowMeasurement::Finish(double error_level) {
   if (row_.status == Status::kPass) {
     const double start = context_.machine.Now();
     ReportFigures();
+    ReportCalls();
     ReportChanges(error_level);
     ReportRepeat();
     ReportStability();
@@ -34,8 +36,8 @@ Row RowMeasurement::Finish(double error_level) {
   } else if (Failed(row_)) {
     context_.history.Save(build);
     if (job_.baseline) context_.history.Save(*job_.baseline);
-    const auto good = context_.history.FindBuild(earlier_.prior[Metric::kLatency].build);
-    if (good) row_.explanations[Metric::kLatency].differences = Differences(*good, build);
+    const auto good = earlier_.find_side(earlier_.prior[Metric::kLatency].build);
+    if (good) row_.explanations[Metric::kLatency].differences = Differences(good->build, build);
   }
   return std::move(row_);
 }
@@ -70,21 +72,37 @@ void RowMeasurement::ReportFigures() {
   std::ranges::copy(references_->Notes(), std::back_inserter(row_.notes));
 }
 
+void RowMeasurement::ReportCalls() {
+  constexpr double kCallsBeyond = 10;
+  if (job_.build.program.one_shot) return;
+  std::vector<double> calls = TimedCallsOfRow();
+  for (double& call : calls) call *= 1e3;
+  const auto percentile = [&](int percent) {
+    const bool is_known = calls.size() * (100 - percent) >= 100 * kCallsBeyond;
+    return is_known ? std::optional(Quantile(calls, percent / 100.0)) : std::nullopt;
+  };
+  row_.calls = calls.size();
+  row_.mean_ms = Mean(calls);
+  row_.p90_ms = percentile(90);
+  row_.p99_ms = percentile(99);
+  row_.max_ms = std::ranges::max(calls);
+}
+
 void RowMeasurement::ReportChanges(double error_level) {
   for (Metric metric : AllMetrics()) {
     Change& change = row_.metrics[metric];
     change.new_value = row_[metric];
     if (Has(metric) && earlier_.prior.contains(metric)) {
       change = Compare(metric, earlier_.prior[metric], error_level);
-    } else if (change.new_value && !earlier_.replaced.empty()) {
+    } else if (change.new_value && !earlier_.not_comparable.empty()) {
       change.verdict = Verdict::kNotComparable;
     }
   }
   const Change& latency = row_.metrics[Metric::kLatency];
-  if (!earlier_.replaced.empty()) row_.notes.push_back("the prior night ran " + earlier_.replaced);
-  if (latency.verdict == Verdict::kNotComparable && !latency.against.host.empty()) {
-    row_.notes.emplace_back(latency.against.host != row_.host ? "the host has changed"
-                                                              : "the workload has changed");
+  if (!earlier_.not_comparable.empty()) row_.notes.push_back(earlier_.not_comparable);
+  if (latency.verdict == Verdict::kNotComparable && !latency.against.host.empty() &&
+      latency.against.host != row_.host) {
+    row_.notes.emplace_back("the host has changed");
   }
   if (latency.paired) row_.machine = MachineChange(latency);
 
@@ -99,8 +117,14 @@ void RowMeasurement::ReportChanges(double error_level) {
     row_.drift[metric] = drift;
   }
   for (const auto& [finding, item] : rechecked_) {
-    row_.rechecks.push_back(
-        {finding, item.metric, Compare(item.metric, item.change.against, error_level)});
+    const Reference& good = item.change.against;
+    const Change now =
+        item.change.unexplained
+            ? CompareUnpaired(item.metric, good,
+                              good.host == row_.host ? row_[item.metric] : std::nullopt, {},
+                              job_.task.resolution)
+            : Compare(item.metric, good, error_level);
+    row_.rechecks.push_back({finding, item.metric, now});
   }
 }
 
@@ -108,7 +132,7 @@ void RowMeasurement::ReportChanges(double error_level) {
 void RowMeasurement::ReportRepeat() {
   constexpr double kMostDisagreement = 0.1;
   Change& latency = row_.metrics[Metric::kLatency];
-  if (!repeat_ || !latency.change) return;
+  if (!repeat_ || !latency.change || Moved(latency.verdict)) return;
   row_.notes.emplace_back("the build did not change");
   const Pair& pair = repeat_->kept().front();
   latency.old_value = Figure(pair.a, Metric::kLatency);
@@ -117,19 +141,23 @@ void RowMeasurement::ReportRepeat() {
   latency.interval.reset();
   latency.paired = true;
   latency.pairs = 1;
+  latency.verdict = Verdict::kUnchanged;
   if (std::abs(*latency.change) > kMostDisagreement) {
     latency.verdict = Verdict::kInconclusive;
     row_.unstable = true;
   }
-  row_.machine =
-      CompareUnpaired(Metric::kLatency, latency.against, row_[Metric::kLatency], earlier_.series);
+  row_.machine = CompareWithStored(latency.against, row_[Metric::kLatency]);
 }
 
-std::optional<Change> RowMeasurement::MachineChange(const Change& paired) const {
+Change RowMeasurement::CompareWithStored(const Reference& stored, std::optional<double> latency) {
+  return CompareUnpaired(Metric::kLatency, stored, latency, earlier_.series, job_.task.resolution,
+                         SpreadOf(WorkerFigures(Metric::kLatency)));
+}
+
+std::optional<Change> RowMeasurement::MachineChange(const Change& paired) {
   const Reference& stored = paired.against;
-  if (!stored.value || stored.host != row_.host || stored.workload != row_.workload)
-    return std::nullopt;
-  return CompareUnpaired(Metric::kLatency, stored, paired.old_value, earlier_.series);
+  if (!stored.value || stored.host != row_.host) return std::nullopt;
+  return CompareWithStored(stored, paired.old_value);
 }
 
 void RowMeasurement::ReportStability() {
@@ -139,6 +167,9 @@ void RowMeasurement::ReportStability() {
     row_.notes.push_back(fmt::format("too noisy to tell after {} pairs{}", latency.pairs,
                                      InBudget() ? "" : ", when its time budget ran out"));
   }
+  if (VerdictOf(row_) == Verdict::kInconclusive && latency.verdict == Verdict::kUnchanged)
+    row_.notes.emplace_back(
+        "its slowest calls may have got slower; give it more calls or budget_s");
   MarkIfJumping(row_, earlier_.series);
 }
 

@@ -1,34 +1,102 @@
 #include "harness/measure/side.h"
 
 #include <algorithm>
+#include <set>
+
+#include "harness/base/clock.h"
 
 namespace nightbench {
+namespace {
+
+namespace fs = std::filesystem;
+
+// What the worker wrote on its night, or what its case names tonight.
+bool IsNoPartOf(const Build& build, const Case& subject, const fs::path& file) {
+  for (fs::path at = file; at.has_relative_path(); at = at.parent_path()) {
+    const auto found = build.paths.find(at);
+    if (found != build.paths.end() && found->second.type == PathState::Type::kWritten) return true;
+  }
+  const auto real = [](const std::string& path) {
+    std::error_code absent;
+    return fs::canonical(path, absent);
+  };
+  // An ONNX file's external data lies beside it.
+  const bool is_another_model = !build.files.contains(RecordedPath(build, subject.model));
+  return file == real(subject.weights) || file == real(subject.inputs) ||
+         (IsOnnxFile(subject.model) && is_another_model &&
+          file.parent_path() == real(subject.model).parent_path());
+}
+
+// A file that a worker read which shows that it is not the recorded build; empty if there is none.
+std::string ForeignFile(const Build& build, const Case& subject, const Footprint& footprint) {
+  const auto contents = [](const FileHashes& files) {
+    std::set<std::string> hashes;
+    for (const auto& [path, hash] : files) hashes.insert(hash);
+    return hashes;
+  };
+  const std::set<std::string> recorded = contents(build.files);
+  // Without a record of its links, another file may stand where one of its own did.
+  const bool may_be_swapped =
+      build.paths.empty() && !std::ranges::includes(contents(footprint.files), recorded);
+  for (const auto& [path, hash] : footprint.files) {
+    if (const auto own = build.files.find(path); own != build.files.end()) {
+      if (own->second != hash) return path;
+    } else if (!recorded.contains(hash) && !IsNoPartOf(build, subject, path)) {
+      if (may_be_swapped || footprint.changed_at.at(path) > build.recorded) return path;
+    }
+  }
+  return "";
+}
+
+}  // namespace
 
 Side::Side(Machine& machine, Launch launch, Build build)
     : machine_(machine), launch_(std::move(launch)), build_(std::move(build)) {}
 
-std::unique_ptr<Runner> Side::Try(Program program, bool will_check) {
-  launch_.program = std::move(program);
+std::unique_ptr<Runner> Side::Try(bool will_check) {
   if (launch_.program.caches_compile) {
-    // A compile loads more than a cache hit does, so the fingerprint is taken from a second worker.
     cache_ = std::make_unique<TemporaryFolder>();
     launch_.cache = cache_->path();
-    first_load_ = machine_.Load(launch_)->loaded();
   }
-  Launch traced = launch_;
-  traced.will_check = will_check;
-  traced.trace_imports = !launch_.program.lists_modules && !launch_.program.archivable;
-  std::unique_ptr<Runner> runner = machine_.Load(traced);
-  if (!cache_) first_load_ = runner->loaded();
+  Launch watched = launch_;
+  watched.watch = true;
+  watched.will_check = will_check;
+  std::unique_ptr<Runner> runner = machine_.Load(watched);
+  first_load_ = runner->loaded();
   Observe(*runner);
+  if (!cache_ && !footprint_.filled_a_cache) return runner;
+
+  // Later workers find the cache full, and read other files. Only a compile cache starts empty
+  // again.
+  Footprint cold = cache_ ? std::move(footprint_) : Footprint();
+  runner.reset();
+  runner = machine_.Load(watched);
+  Observe(*runner);
+  for (const auto& [path, state] : cold.paths) {
+    PathState& merged = footprint_.paths.try_emplace(path, state).first->second;
+    if (state.type == PathState::Type::kRead && merged.type != PathState::Type::kWritten)
+      merged = state;
+    if (!merged.entries) merged.entries = state.entries;
+    if (merged.type != PathState::Type::kRead) cold.files.erase(path);
+  }
+  footprint_.files.merge(cold.files);
+  footprint_.changed_at.merge(cold.changed_at);
   return runner;
 }
 
 void Side::Observe(Runner& runner) {
-  runner.Run(1);  // Some libraries load on first use.
-  peak_rss_mb_ = runner.ReadUsage().peak_rss_mb;
+  warm_up_ = LearnWarmUp(machine_, runner, launch_);
+  peak_rss_mb_ = runner.ReadPeakMemoryMb();
   libraries_ = runner.Libraries();
-  running_ = MakeBuild(build_.program, runner.Files(), runner.loaded().versions);
+  footprint_ = runner.Files();
+}
+
+void Side::AdoptFootprint(const Runner& runner) {
+  machine_.LabelSecrets(launch_.program);
+  build_ = MakeBuild(launch_.program, footprint_.files, runner.loaded().versions,
+                     std::move(footprint_.paths));
+  build_.inherited = FileChoosingEnvironment();
+  build_.recorded = Now();
 }
 
 void Side::StartOnce() {
@@ -38,27 +106,33 @@ void Side::StartOnce() {
   only_worker_ = machine_.Load(launch_);
   first_load_ = only_worker_->loaded();
   Observe(*only_worker_);
-  build_ = running_;
+  AdoptFootprint(*only_worker_);
 }
 
 std::unique_ptr<Runner> Side::Identify(bool will_check) {
+  is_checked_ = will_check;
   if (build_.fingerprint.empty()) {
-    std::unique_ptr<Runner> runner = Try(build_.program, will_check);
-    build_ = running_;
+    launch_.program = build_.program;
+    std::unique_ptr<Runner> runner = Try(will_check);
+    AdoptFootprint(*runner);
     return runner;
   }
-  std::vector<Program> places;
-  if (machine_.Intact(build_)) places.push_back(build_.program);
-  if (auto copy = machine_.KeptCopy(build_)) places.push_back(*std::move(copy));
-  for (const Program& place : places) {
+  std::optional<CaseFailure> failure;
+  for (Launch& way : machine_.WaysToRun(build_, launch_)) {
+    launch_ = std::move(way);
     try {
-      std::unique_ptr<Runner> runner = Try(place, will_check);
-      if (running_.fingerprint == build_.fingerprint) return runner;
-    } catch (const CaseFailure&) {
-      if (&place == &places.back()) throw;
+      std::unique_ptr<Runner> runner = Try(will_check);
+      const std::string foreign = ForeignFile(build_, launch_.subject, footprint_);
+      if (foreign.empty()) return runner;
+      throw CaseFailure(Status::kSkipped,
+                        "it now reads " + foreign + ", which is not as it was on its night",
+                        launch_.role);
+    } catch (const CaseFailure& latest) {
+      // That it ran and failed says more than that another way could not start it.
+      if (!failure || failure->status == Status::kSkipped) failure = latest;
     }
   }
-  throw BuildGone(launch_.role);
+  throw failure.value();  // NOLINT(misc-throw-by-value-catch-by-reference)
 }
 
 Side::Started Side::Start(bool cold) {
@@ -70,8 +144,21 @@ Side::Started Side::Start(bool cold) {
     launch.cache = started.cache->path();
   }
   started.runner = machine_.Load(launch);
+  // A command checks itself each time that it runs.
+  if (const auto accuracy =
+          is_checked_ && launch.program.one_shot ? started.runner->Check() : std::nullopt;
+      accuracy && !accuracy->passed) {
+    throw CaseFailure(Status::kFailAccuracy, "the command's check failed in a later run",
+                      launch.role);
+  }
   if (!cache_ || cold) started.compile_s = started.runner->loaded().compile_s;
   return started;
+}
+
+bool Side::HasItsOwnSecrets() const {
+  Program running = launch_.program;
+  machine_.LabelSecrets(running);
+  return build_.inherited.empty() || running.secret_labels == build_.program.secret_labels;
 }
 
 void Side::Verify(Runner& runner) const {
@@ -79,7 +166,9 @@ void Side::Verify(Runner& runner) const {
   const FileHashes libraries = runner.Libraries();
   const bool swapped = !std::ranges::includes(libraries, libraries_) &&
                        !std::ranges::includes(libraries_, libraries);
-  if (swapped || !machine_.Intact(running_)) {
+  // A restored worker gets the recorded files whatever happens to the real ones.
+  const bool is_restored = launch_.restore && !launch_.restore->paths.empty();
+  if (swapped || (!is_restored && !machine_.Intact(footprint_.code))) {
     throw CaseFailure(Status::kSkipped, "the build's files changed while it was being measured",
                       launch_.role);
   }

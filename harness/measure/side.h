@@ -5,16 +5,9 @@
 
 #include "harness/base/files.h"
 #include "harness/measure/machine.h"
+#include "harness/measure/warm_up.h"
 
 namespace nightbench {
-
-// A recorded build that is neither in its place nor in the archive.
-class BuildGone : public CaseFailure {
- public:
-  explicit BuildGone(std::string role)
-      : CaseFailure(Status::kSkipped, "its files have changed, and there is no archived copy",
-                    std::move(role)) {}
-};
 
 // One side of a comparison: a source of fresh workers that are proven to be one build.
 class Side {
@@ -28,8 +21,8 @@ class Side {
   // A `build` without a fingerprint stands for whatever its program loads now.
   Side(Machine& machine, Launch launch, Build build);
 
-  // Learns what really loads, and returns the worker that showed it. This comes first. A build with
-  // a fingerprint must match it, where it is or else from the archive.
+  // Learns what really loads and how it warms up, and returns the worker that showed it. This comes
+  // first. A build with a fingerprint must run on its own files, and fails if it cannot.
   std::unique_ptr<Runner> Identify(bool will_check = false);
 
   // In place of Identify, for a compile that is too slow to repeat: one worker serves every pair.
@@ -40,24 +33,30 @@ class Side {
   // Throws unless a worker that has run is still the build that was identified.
   void Verify(Runner& runner) const;
 
+  bool HasItsOwnSecrets() const;
+
   const Build& build() const { return build_; }
   const Launch& launch() const { return launch_; }
   const Loaded& first_load() const { return first_load_; }  // Its compile was cold.
+  const WarmUp& warm_up() const { return warm_up_; }
   double peak_rss_mb() const { return peak_rss_mb_; }
 
  private:
-  std::unique_ptr<Runner> Try(Program program, bool will_check);
+  std::unique_ptr<Runner> Try(bool will_check);
   void Observe(Runner& runner);
+  void AdoptFootprint(const Runner& runner);
 
   Machine& machine_;
   Launch launch_;
   Build build_;
-  Build running_;  // The same contents, at the paths that its workers load.
+  Footprint footprint_;
   FileHashes libraries_;
   std::unique_ptr<TemporaryFolder> cache_;
   std::shared_ptr<Runner> only_worker_;
   Loaded first_load_;
+  WarmUp warm_up_;
   double peak_rss_mb_ = 0;
+  bool is_checked_ = false;
 };
 
 }  // namespace nightbench

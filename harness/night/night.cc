@@ -79,14 +79,23 @@ class RowHistories {
         history_.LastPassingRow(night_.suite, key, night_.host.fingerprint);
     if (!prior) {
       const Task* replaced = ReplacedBy(job.task, before_, keys_);
-      if (replaced) earlier.replaced = Key(replaced->subject);
+      if (replaced) earlier.not_comparable = "the prior night ran " + Key(replaced->subject);
       return earlier;
     }
+    if (!SameInputShapes(prior->task.subject, job.task.subject)) {
+      earlier.not_comparable = "the model's inputs had other shapes on the prior night";
+      return earlier;
+    }
+    earlier.find_side = [&history = history_, key](const std::string& build) {
+      return FindOldSide(history, key, build);
+    };
     earlier.open = open_[key];
     earlier.series = history_.ReadSeries(night_.suite, key, night_.host.fingerprint);
     for (Metric metric : AllMetrics()) {
       const bool of_baseline = InfoOf(metric).needs_baseline;
-      if (!((*prior)[metric] > 0) || (of_baseline && prior->task.baseline != job.task.baseline)) {
+      // The old build can be timed for a metric that its night did not store.
+      if (!((*prior)[InfoOf(metric).adds_to.value_or(metric)] > 0) ||
+          (of_baseline && prior->task.baseline != job.task.baseline)) {
         continue;
       }
       earlier.prior[metric] = AsReference(*prior, metric);
@@ -126,7 +135,33 @@ std::vector<Row> CollectRows(const History& history, const Night& night, const S
 
 }  // namespace
 
+void FollowRenames(History& history, const Suite& suite) {
+  std::map<std::string, const Case*> unknown;
+  for (const Job& job : suite.jobs) unknown[Key(job.task.subject)] = &job.task.subject;
+  std::vector<Case> gone;
+  for (Task& task : history.LastPlan(suite.name)) {
+    if (unknown.erase(Key(task.subject)) == 0) gone.push_back(std::move(task.subject));
+  }
+  if (gone.empty() || unknown.empty()) return;
+  // The longest first: "b/m.onnx" has more right to "/a/b/m.onnx" than "m.onnx" has.
+  std::multimap<size_t, const Case*, std::greater<>> candidates;
+  for (const auto& [key, subject] : unknown) {
+    if (history.Recall(suite.name, key).last_measured == 0) candidates.emplace(key.size(), subject);
+  }
+  history.Atomically([&] {
+    for (const auto& [length, now] : candidates) {
+      const auto before =
+          std::ranges::find_if(gone, [&](const Case& subject) { return IsRenamed(subject, *now); });
+      if (before == gone.end()) continue;
+      spdlog::info("{} is now known as {}", Key(*before), Key(*now));
+      history.RenameCase(suite.name, Key(*before), *now);
+      gone.erase(before);
+    }
+  });
+}
+
 Night OpenNight(Machine& machine, History& history, const Suite& suite) {
+  FollowRenames(history, suite);
   Night night;
   night.suite = suite.name;
   night.plan = HashPlan(suite);

@@ -17,6 +17,9 @@ namespace nightbench {
 // starts a new one.
 Night OpenNight(Machine& machine, History& history, const Suite& suite);
 
+// Carries the history of each case that the last night ran under another key over to its new one.
+void FollowRenames(History& history, const Suite& suite);
+
 // Starts a night that was opened in a copy of the history, so that its parts can be merged.
 Night AdoptNight(History& history, Night night);
 

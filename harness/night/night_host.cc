@@ -45,7 +45,7 @@ void SelftestOnNewCpu(const fs::path& results) {
 
 NightHost::NightHost(const Config& config, const std::string& activity)
     : lock_(HostLockPath(), activity),
-      machine_(ArchiveIn(config.results)),
+      machine_(config.results, config.keep.snapshots),
       deadline_(machine_.Now() + config.deadline_s.value_or(kNever)) {
   if (UsesInstalledKernels(config)) SelftestOnNewCpu(config.results);
 }

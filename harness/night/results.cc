@@ -50,6 +50,9 @@ void Publish(const fs::path& results, const History& history, const Outcome& out
 void Prune(const fs::path& results, History& history, const Retention& keep) {
   const std::set<std::string> builds = history.NeededBuilds(keep.builds);
   ArchiveIn(results).KeepOnly(builds);
+  Snapshots(keep.snapshots, results).KeepOnly(builds, [&](const std::string& id) {
+    return history.FindBuild(id);
+  });
   for (const Night& night : history.Prune(keep.samples, builds)) {
     fs::remove_all(WorkerLogsIn(results, night));
   }

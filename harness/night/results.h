@@ -2,7 +2,6 @@
 
 #include <filesystem>
 
-#include "harness/builds/archive.h"
 #include "harness/config/config.h"
 #include "harness/history/history.h"
 #include "harness/records/outcome.h"
@@ -17,10 +16,6 @@
 //   NIGHT/night.json   what `nightly --json` prints
 //   NIGHT/logs/        what the workers wrote on stderr
 namespace nightbench {
-
-inline Archive ArchiveIn(const std::filesystem::path& results) {
-  return Archive(results / "builds");
-}
 
 inline std::filesystem::path WorkerLogsIn(const std::filesystem::path& results,
                                           const Night& night) {
@@ -55,7 +50,7 @@ void PublishIndex(const std::filesystem::path& results, const History& history);
 // Both of those.
 void Publish(const std::filesystem::path& results, const History& history, const Outcome& outcome);
 
-// Removes old raw samples, workers' logs and archived builds.
+// Removes old raw samples, workers' logs, archived builds and snapshots.
 void Prune(const std::filesystem::path& results, History& history, const Retention& keep);
 
 }  // namespace nightbench

@@ -20,7 +20,9 @@ CommandResult RunCommand(const Command& command) {
                     .streams = {input.file().get(), output.file().get(), errors.file().get()},
                     .cpus = command.cpus,
                     .nodes = command.nodes,
-                    .may_leave_processes = command.may_leave_processes});
+                    .may_leave_processes = command.may_leave_processes,
+                    .view = command.view,
+                    .watch = command.watch});
   if (!tree.start_error().empty()) return {false, "did not start", "", tree.start_error()};
 
   pollfd end = {tree.end_event(), POLLIN, 0};

@@ -6,6 +6,8 @@
 
 #include "harness/base/interrupt.h"
 #include "harness/process/environment.h"
+#include "harness/process/file_view.h"
+#include "harness/process/path_watch.h"
 
 namespace nightbench {
 
@@ -18,6 +20,8 @@ struct Command {
   bool may_leave_processes = false;  // A mailer, for one, delivers in the background.
   std::vector<int> cpus = {};        // With none it is not pinned.
   std::vector<int> nodes = {};
+  FileView view = {};
+  PathWatch* watch = nullptr;
 };
 
 struct CommandResult {

@@ -42,6 +42,12 @@ Environment BasicEnvironment() {
   return environment;
 }
 
+Environment FileChoosingEnvironment() {
+  Environment environment = Inherited({"TZ", "LANG", "LC_*"});
+  environment["PATH"] = BasicEnvironment().at("PATH");
+  return environment;
+}
+
 Environment TuningEnvironment() {
   return Inherited({"LD_PRELOAD", "LD_LIBRARY_PATH", "GLIBC_TUNABLES", "MALLOC_*", "PYTHONPATH",
                     "ONEDNN_*", "DNNL_*", "MKL_*", "OMP_*", "GOMP_*", "KMP_*", "ATEN_*",

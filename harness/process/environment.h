@@ -14,6 +14,9 @@ Environment CurrentEnvironment();
 // inherited, so that a shell and cron measure the same thing and no secret reaches a worker's log.
 Environment BasicEnvironment();
 
+// The part of that which decides the files that a worker reads: PATH and the locale.
+Environment FileChoosingEnvironment();
+
 // The variables of this process that choose or tune libraries (LD_PRELOAD, PYTHONPATH, ONEDNN_*
 // and so on). They belong to a build: it records them and hands them to its workers.
 Environment TuningEnvironment();

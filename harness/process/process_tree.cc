@@ -24,7 +24,7 @@ namespace {
 // The keeper's descriptors after the command's three streams.
 constexpr int kSocket = 3, kReports = 4, kDescriptors = 5;
 
-enum class Step { kFork, kFolder, kCpus, kMemory, kExec };
+enum class Step { kFork, kView, kWatch, kFolder, kCpus, kMemory, kExec };
 
 struct Report {
   Step step;
@@ -34,6 +34,39 @@ struct Report {
 void ReportFailure(Step step) {
   const Report report = {step, errno};
   if (write(kReports, &report, sizeof report) < 0 || step != Step::kMemory) _exit(127);
+}
+
+// A report, with room for a descriptor to travel beside it.
+struct Message {
+  Report report = {};
+  iovec body = {&report, sizeof report};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control = {};
+  msghdr header = {nullptr, 0, &body, 1, control.data(), control.size(), 0};
+};
+
+void SendListener(const Descriptor& listener) {
+  if (!listener) ReportFailure(Step::kWatch);
+  Message message;
+  cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
+  rights->cmsg_len = CMSG_LEN(sizeof(int));
+  rights->cmsg_level = SOL_SOCKET;
+  rights->cmsg_type = SCM_RIGHTS;
+  const int number = listener.get();
+  std::memcpy(CMSG_DATA(rights), &number, sizeof number);
+  if (sendmsg(kReports, &message.header, MSG_NOSIGNAL) < 0) ReportFailure(Step::kWatch);
+}
+
+Descriptor ListenerIn(const Message& message) {
+  int number = -1;
+  if (const cmsghdr* rights = CMSG_FIRSTHDR(&message.header))
+    std::memcpy(&number, CMSG_DATA(rights), sizeof number);
+  return Descriptor(number);
+}
+
+std::array<Descriptor, 2> SocketPair(int type) {
+  std::array<int, 2> ends;
+  if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()) != 0) ThrowErrno("make a socket");
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
 std::vector<char*> Pointers(std::vector<std::string>& strings) {
@@ -54,6 +87,11 @@ std::vector<char*> Pointers(std::vector<std::string>& strings) {
   // When memory runs out, the kernel should take one row rather than the night.
   Descriptor(open("/proc/self/oom_score_adj", O_WRONLY)).WriteAll("500");
 
+  if (!spec.view.empty()) {
+    std::error_code gone;
+    spec.folder = std::filesystem::current_path(gone) / spec.folder;
+    if (!EnterView(spec.view)) ReportFailure(Step::kView);
+  }
   if (!spec.folder.empty() && chdir(spec.folder.c_str()) != 0) ReportFailure(Step::kFolder);
   if (!spec.cpus.empty() && !BindToCpus(spec.cpus)) ReportFailure(Step::kCpus);
   if (!spec.nodes.empty() && !BindMemory(spec.nodes)) ReportFailure(Step::kMemory);
@@ -64,6 +102,7 @@ std::vector<char*> Pointers(std::vector<std::string>& strings) {
   }
   std::vector<char*> environment = Pointers(variables), arguments = Pointers(spec.arguments);
   environ = environment.data();  // execvp searches the PATH in here.
+  if (spec.watch != nullptr) SendListener(PathWatch::Install());
   execvp(arguments[0], arguments.data());
   ReportFailure(Step::kExec);
   _exit(127);
@@ -132,6 +171,8 @@ bool Reap(pid_t command, std::optional<int>& command_status) {
 }
 
 std::string Action(Step step, const ProcessSpec& spec) {
+  if (step == Step::kView) return "put its old files in place";
+  if (step == Step::kWatch) return "watch which files it reads";
   if (step == Step::kFolder) return "enter " + spec.folder.string();
   if (step == Step::kCpus) return "bind to the planned CPUs";
   if (step == Step::kMemory) return "bind memory";
@@ -149,23 +190,25 @@ Pipe::Pipe() {
 
 ProcessTree::ProcessTree(const ProcessSpec& spec) {
   if (spec.arguments.empty()) throw UsageError("a command cannot be empty");
-  Pipe reports;
-  std::array<int, 2> ends;
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    ThrowErrno("make a socket");
-  }
-  socket_ = Descriptor(ends[0]);
-  const Descriptor keepers_end(ends[1]);
+  auto [our_end, keepers_end] = SocketPair(SOCK_STREAM);
+  auto [reports, reporters_end] = SocketPair(SOCK_SEQPACKET);
+  socket_ = std::move(our_end);
   keeper_ = fork();
-  if (keeper_ == 0) BecomeKeeper(spec, keepers_end.get(), reports.writer.get());
+  if (keeper_ == 0) BecomeKeeper(spec, keepers_end.get(), reporters_end.get());
   if (keeper_ < 0) ThrowErrno("start a process");
 
-  // A successful exec closes the pipe.
-  reports.writer = Descriptor();
-  Report report;
-  while (TEMP_FAILURE_RETRY(read(reports.reader.get(), &report, sizeof report)) > 0) {
-    (report.step == Step::kMemory ? memory_error_ : start_error_) =
-        fmt::format("cannot {}: {}", Action(report.step, spec), std::strerror(report.error));
+  // A successful exec closes the other end.
+  reporters_end = Descriptor();
+  for (;;) {
+    Message message;
+    if (TEMP_FAILURE_RETRY(recvmsg(reports.get(), &message.header, MSG_CMSG_CLOEXEC)) <= 0) break;
+    if (Descriptor listener = ListenerIn(message)) {
+      spec.watch->Listen(std::move(listener));
+      continue;
+    }
+    const auto [step, error] = message.report;
+    (step == Step::kMemory ? memory_error_ : start_error_) =
+        fmt::format("cannot {}: {}", Action(step, spec), std::strerror(error));
   }
 }
 

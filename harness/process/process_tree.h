@@ -10,6 +10,8 @@
 
 #include "harness/base/files.h"
 #include "harness/process/environment.h"
+#include "harness/process/file_view.h"
+#include "harness/process/path_watch.h"
 
 namespace nightbench {
 
@@ -21,6 +23,8 @@ struct ProcessSpec {
   std::vector<int> cpus = {};  // Either of these two is left alone if it is empty.
   std::vector<int> nodes = {};
   bool may_leave_processes = false;  // Spare its descendants, if it ends by itself.
+  FileView view = {};
+  PathWatch* watch = nullptr;  // It must outlive the tree.
 };
 
 struct Pipe {

@@ -20,14 +20,13 @@ std::vector<fs::path> Entries(const fs::path& folder) {
   return entries;
 }
 
-// Fields count from the state, because the name before it may hold spaces and brackets.
+}  // namespace
+
 std::string StatField(const fs::path& folder, size_t index) {
   const std::string stat = ReadKernelFile(folder / "stat");
   const auto fields = Words(std::string_view(stat).substr(stat.rfind(')') + 1));
   return index < fields.size() ? std::string(fields[index]) : "";
 }
-
-}  // namespace
 
 fs::path ProcessFolder(pid_t process) { return "/proc/" + std::to_string(process); }
 

@@ -3,7 +3,7 @@
 #include <sys/types.h>
 
 #include <filesystem>
-#include <string_view>
+#include <string>
 #include <vector>
 
 namespace nightbench {
@@ -17,6 +17,10 @@ std::vector<pid_t> Descendants(pid_t ancestor);
 
 // The /proc folder of every thread of the processes.
 std::vector<std::filesystem::path> ThreadFolders(const std::vector<pid_t>& processes);
+
+// A field of a process's or thread's stat file. They count from the state, because the name before
+// it may hold spaces and brackets.
+std::string StatField(const std::filesystem::path& folder, size_t index);
 
 // The scheduler's letter for a thread: 'R', 'S', 'T' and so on, or 'X' if it is gone.
 char ThreadState(const std::filesystem::path& folder);

@@ -85,7 +85,9 @@ class Worker::Session {
                .folder = spec.folder,
                .streams = {requests_.reader.get(), replies_.writer.get(), errors_.file().get()},
                .cpus = placement_.cpus,
-               .nodes = placement_.nodes}) {
+               .nodes = placement_.nodes,
+               .view = spec.view,
+               .watch = spec.watch}) {
     if (!tree_.start_error().empty()) throw WorkerFailure(Kind::kCannotStart, tree_.start_error());
     // We keep the reading end of the requests open, so that writing never raises SIGPIPE.
     replies_.writer = Descriptor();
@@ -294,19 +296,19 @@ Binding Worker::ReadBinding() {
 
 WorkerUsage Worker::ReadUsage() {
   const std::vector<pid_t>& processes = session_->tree().Members();
-  WorkerUsage usage;
-  // getrusage would report our own peak where that is higher: it survives fork and exec.
+  waited_s_ += wait_meter_.WaitedForOthers(processes, session_->placement().cpus.size());
+  WorkerUsage usage = {.waited_s = waited_s_};
   for (const fs::path& thread : ThreadFolders(processes)) {
-    const std::string status = ReadKernelFile(thread / "status");
-    usage.peak_rss_mb = std::max(usage.peak_rss_mb, KernelCounter(status, "VmHWM") / 1024.0);
-    usage.involuntary_switches += KernelCounter(status, "nonvoluntary_ctxt_switches");
-    const std::string schedstat = ReadKernelFile(thread / "schedstat");
-    if (const auto fields = Words(schedstat); fields.size() > 1) {
-      usage.waited_s += ParseNumber<double>(fields[1]).value_or(0) / 1e9;
-    }
+    usage.involuntary_switches +=
+        KernelCounter(ReadKernelFile(thread / "status"), "nonvoluntary_ctxt_switches");
   }
-  if (usage.peak_rss_mb == 0) session_->FailEnded();
   return usage;
+}
+
+double Worker::ReadPeakMemoryMb() {
+  const double megabytes = PeakMemoryMb(session_->tree().Members());
+  if (megabytes == 0) session_->FailEnded();
+  return megabytes;
 }
 
 std::vector<fs::path> Worker::MappedFiles() {

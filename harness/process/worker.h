@@ -10,6 +10,9 @@
 #include "harness/base/interrupt.h"
 #include "harness/placement/placement.h"
 #include "harness/process/environment.h"
+#include "harness/process/file_view.h"
+#include "harness/process/path_watch.h"
+#include "harness/process/usage.h"
 
 namespace nightbench {
 
@@ -19,6 +22,8 @@ struct WorkerSpec {
   std::filesystem::path folder;      // The working directory; empty keeps ours.
   Placement placement;               // With no CPUs the worker is not pinned.
   std::filesystem::path log;         // If given, it gets stderr after each reply, secrets masked.
+  FileView view = {};
+  PathWatch* watch = nullptr;  // It must outlive the worker.
 };
 
 // All the variables that its process starts with.
@@ -47,10 +52,10 @@ struct Binding {
   std::vector<std::string> problems;  // How it departs from the plan; empty if it does not.
 };
 
+// Both only grow.
 struct WorkerUsage {
-  double peak_rss_mb = 0;         // Of the worker's largest process, since its exec. 1 MB = 2^20 B.
-  long involuntary_switches = 0;  // So far, over all its threads.
-  double waited_s = 0;            // Likewise: the time that they could have run, but had no CPU.
+  long involuntary_switches = 0;  // Over all its threads.
+  double waited_s = 0;            // For other processes, by the thread that waited longest.
 };
 
 // A pinned process that speaks docs/protocol.md. It and all its descendants end with this object,
@@ -75,6 +80,7 @@ class Worker {
   Binding ReadBinding();
 
   WorkerUsage ReadUsage();
+  double ReadPeakMemoryMb();  // Of all its living processes.
 
   // The programs and shared libraries that its processes have mapped, sorted. One that was deleted
   // or replaced since is left out.
@@ -83,6 +89,8 @@ class Worker {
  private:
   class Session;
   std::unique_ptr<Session> session_;
+  WaitMeter wait_meter_;
+  double waited_s_ = 0;
 };
 
 }  // namespace nightbench

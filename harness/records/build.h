@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,9 +15,13 @@ struct Program {
   std::vector<std::string> command;
   std::string folder;
   Environment environment;
-  Environment secrets;               // Given to the worker, but never stored.
+  Environment secrets;  // Given to the worker, but kept out of the results folder.
+  // For each secret, a random label that stands for its value in the snapshots.
+  std::map<std::string, std::string> secret_labels;
   std::vector<std::string> watched;  // Further files that belong in the fingerprint.
-  bool archivable = false;           // Its executable and libraries are all that it needs.
+  bool snapshot = true;              // What it reads is found by watching it, and kept.
+  bool native = false;               // It is nightbench-worker.
+  bool archivable = false;           // Its executable and libraries are all the code that it needs.
   bool caches_compile = false;       // Only its first load in a new cache folder compiles.
   bool lists_modules = false;        // If it is Python, its load reply names what it imported.
   bool one_shot = false;             // No worker, but a benchmark that prints one result and ends.
@@ -24,19 +29,47 @@ struct Program {
 
 using FileHashes = std::map<std::string, std::string>;  // By path.
 
-// A program, and what it really loaded. Until it has run, it has no files and no fingerprint.
+// What a worker found at a path.
+struct PathState {
+  enum class Type {
+    kAbsent,
+    kFolder,
+    kLink,
+    kRead,     // A file whose contents are under test.
+    kCache,    // A file that follows from others, such as bytecode. It is kept, but is no change.
+    kSeen,     // A file that it only looked at.
+    kWritten,  // Its own.
+  };
+
+  Type type = Type::kAbsent;
+  std::string target{};  // Of a link; or the hash of a cache.
+  long size = 0;
+  long modified_ns = 0;
+  unsigned mode = 0;
+  bool writable = false;  // It opened the file for writing too.
+  // Of a folder that it listed. The name of a folder ends in '/'.
+  std::optional<std::vector<std::string>> entries{};
+};
+
+using PathStates = std::map<std::string, PathState>;  // By path, with links resolved.
+
+// A program, and what it really read for a case. Until it has run, it has no files and no
+// fingerprint.
 struct Build {
   std::string id;
   Program program;
-  std::string fingerprint;  // Of the files' contents alone, so that a copy elsewhere shares it.
+  std::string fingerprint;  // Of the files' names and contents, so that a copy elsewhere shares it.
   FileHashes files;
   std::map<std::string, std::string> versions;
+  PathStates paths{};       // Empty if it was not watched.
+  Environment inherited{};  // PATH and the locale, which choose files.
+  long recorded = 0;        // A Unix time.
 };
 
 Build MakeBuild(Program program, FileHashes files = {},
-                std::map<std::string, std::string> versions = {});
+                std::map<std::string, std::string> versions = {}, PathStates paths = {});
 
-// One line for each way in which the builds differ.
-std::vector<std::string> Differences(const Build& old_build, const Build& new_build);
+// Where `path` led on the build's night, with its links followed.
+std::string RecordedPath(const Build& build, const std::string& path);
 
 }  // namespace nightbench

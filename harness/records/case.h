@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "harness/placement/placement.h"
+#include "harness/records/metric.h"
 
 namespace nightbench {
 
@@ -39,7 +40,13 @@ struct Case {
   std::map<std::string, IntegerRange> ranges{};
   std::string model_hash{};
   std::vector<Feed> feeds{};
+  // What keys call the model and the two files, where that is not their path.
+  std::string name{};
+  std::string weights_name{};
+  std::string inputs_name{};
 };
+
+inline const std::string& NameOf(const Case& of) { return of.name.empty() ? of.model : of.name; }
 
 // By its ending, in any letter case.
 bool IsOnnxFile(const std::string& model);
@@ -52,10 +59,18 @@ struct Task {
   double timeout_s = 900;  // For one request to a worker.
   double budget_s = 900;   // For the row's comparisons, which then end as inconclusive.
   double pair_s = 1;       // Of timed calls in one pair; slow calls take what three rounds need.
+  double resolution = kDefaultResolution;
+  int calls = 0;  // The least number of timed calls.
 };
 
 // Names a case in the history and to people: "T5Small compiled fp32 static t1 b1 s128".
 std::string Key(const Case& of);
+
+// Whether two cases are fed inputs of the same shapes. Only then do their times compare.
+bool SameInputShapes(const Case& a, const Case& b);
+
+// Whether `now` is `before` under another key: named anew, or by its path in a project.
+bool IsRenamed(const Case& before, const Case& now);
 
 // Whether two cases differ at most in threads, sizes, shape mode and files.
 bool SameModelAndMode(const Case& a, const Case& b);

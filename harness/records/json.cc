@@ -22,6 +22,7 @@ NIGHTBENCH_NAMES(Status, "pass", "fail_accuracy", "fail_to_run", "model_fail_to_
 NIGHTBENCH_NAMES(Kind, "host", "failure", "regression", "compile_time", "memory", "drift",
                  "missing", "fixed", "improvement", "unstable")
 NIGHTBENCH_NAMES(State, "open", "accepted", "fixed", "superseded", "note")
+NIGHTBENCH_NAMES(PathState::Type, "absent", "folder", "link", "read", "cache", "seen", "written")
 NIGHTBENCH_NAMES(Conclusion, "found", "not_reproduced", "inconclusive", "unfinished")
 NIGHTBENCH_NAMES(NightState, "running", "complete", "incomplete", "abandoned")
 
@@ -101,21 +102,44 @@ template <typename T>
 
 NIGHTBENCH_RECORD(Feed, name, type, shapes, range)
 NIGHTBENCH_RECORD(Case, model, backend, precision, shape, threads, batch, seq, weights, inputs,
-                  dims, ranges, model_hash, feeds)
+                  dims, ranges, model_hash, feeds, name, weights_name, inputs_name)
 NIGHTBENCH_RECORD(PlacementRequest, threads, cpus, nodes, smt, cores, strict)
-NIGHTBENCH_RECORD(Task, subject, baseline, placement, timeout_s, budget_s, pair_s)
-NIGHTBENCH_RECORD(Program, revision, command, folder, environment, watched, archivable,
-                  caches_compile, lists_modules, one_shot)
-NIGHTBENCH_RECORD(Build, id, program, fingerprint, files, versions)
-NIGHTBENCH_RECORD(Sample, rounds, waited_s, stolen_s, compile_s, peak_rss_mb, involuntary_switches)
-NIGHTBENCH_RECORD(Pair, a, b, steal_s, throttled_periods, disturbed, in_turn)
+NIGHTBENCH_RECORD(Task, subject, baseline, placement, timeout_s, budget_s, pair_s, resolution,
+                  calls)
+NIGHTBENCH_RECORD(Program, revision, command, folder, environment, secret_labels, watched, snapshot,
+                  native, archivable, caches_compile, lists_modules, one_shot)
+NIGHTBENCH_FIELDS(PathState, WriteFields, ReadFields, type, target, size, modified_ns, mode,
+                  writable, entries)
+
+// A build has thousands of these, so defaults are left out.
+void to_json(json& object, const PathState& value) {
+  static const json kDefaults = [] {
+    json defaults;
+    WriteFields(defaults, PathState());
+    return defaults;
+  }();
+  WriteFields(object, value);
+  for (const auto& [key, blank] : kDefaults.items()) {
+    if (object[key] == blank) object.erase(key);
+  }
+}
+
+void from_json(const json& object, PathState& value) { ReadFields(object, value); }
+
+NIGHTBENCH_RECORD(Build, id, program, fingerprint, files, versions, paths, inherited, recorded)
+NIGHTBENCH_RECORD(Sample, rounds, waited_s, stolen_s, compile_s, peak_rss_mb, involuntary_switches,
+                  lead_in_s)
+NIGHTBENCH_RECORD(Pair, a, b, steal_s, throttled_periods, disturbed, in_turn, b_started_first,
+                  start_s, rounds_s, length)
 NIGHTBENCH_RECORD(Reference, night, build, host, workload, value)
 
 NIGHTBENCH_FIELDS(Change, WriteFields, ReadFields, change, interval, verdict, paired, pairs,
-                  against)
+                  against, calls, unexplained)
 
 json WireCase(const Case& subject) {
-  const json all = subject;
+  json all = subject;
+  for (const char* only_for_keys : {"name", "weights_name", "inputs_name"})
+    all.erase(only_for_keys);
   json wire;
   for (const auto& [key, value] : all.items()) {
     const bool blank = value.is_string() ? value.get<std::string>().empty() : value.empty();
@@ -156,18 +180,20 @@ NIGHTBENCH_RECORD(Anchor, reference, offset, age)
 NIGHTBENCH_RECORD(Recheck, finding, metric, change)
 
 NIGHTBENCH_FIELDS(Row, WriteFields, ReadFields, key, night, task, status, reason, expected, notes,
-                  speedup_interval, baseline_compile_s, baseline_peak_rss_mb, compile_phases,
-                  parameters, gflop, bf16, accuracy, operators, host, build, baseline_build,
-                  workload, baseline_workload, cpus, memory_bound, oversubscribed, pairs,
-                  disturbed_pairs, elapsed_s, metrics, drift, anchors, rechecks, machine, unstable,
-                  explanations)
+                  speedup_interval, calls, mean_ms, p90_ms, p99_ms, max_ms, baseline_compile_s,
+                  baseline_peak_rss_mb, compile_phases, parameters, gflop, bf16, accuracy,
+                  operators, host, build, baseline_build, workload, baseline_workload, cpus,
+                  memory_bound, oversubscribed, pairs, disturbed_pairs, elapsed_s, metrics, drift,
+                  anchors, rechecks, machine, unstable, explanations)
 
 void to_json(json& object, const Row& value) {
   to_json(object, value.executed);
+  object["name"] = NameOf(value.executed);
   WriteFields(object, value);
   for (Metric metric : AllMetrics()) Put(object, InfoOf(metric).field.c_str(), value[metric]);
   // Copies at the top, for users' scripts.
-  for (const char* key : {"verdict", "change", "interval", "paired"}) {
+  Put(object, "verdict", Headline(value) ? std::optional(VerdictOf(value)) : std::nullopt);
+  for (const char* key : {"change", "interval", "paired"}) {
     object[key] = Headline(value) ? object["metrics"]["latency"][key] : json();
   }
   for (const char* key : {"compiles", "sizes_run"}) {

@@ -15,7 +15,10 @@ struct Pair;
 enum class Kind;
 
 // A position in the table of metrics.
-enum class Metric { kLatency, kBaseline, kSpeedup, kCompile, kMemory };
+enum class Metric { kLatency, kBaseline, kSpeedup, kCompile, kMemory, kTail };
+
+// The smallest change in latency, in percent, that a row catches 19 times in 20.
+inline constexpr double kDefaultResolution = 3;
 
 // Rows, the history, findings and reports all follow the table in metric_table.cc.
 struct MetricInfo {
@@ -27,7 +30,10 @@ struct MetricInfo {
   bool is_time = true;  // So it follows the host's speed.
   // The kind of finding that a loss raises. Without one, the metric is only reported.
   std::optional<Kind> loss{};
-  Bands bands;
+  Bands bands;  // At the default resolution.
+  bool follows_resolution = false;
+  // A metric that moves with another, and is judged for what it adds. Its noise gets no pairs.
+  std::optional<Metric> adds_to{};
   double least_change = 0;  // In its unit. Less than this is no matter.
   // The figure of one worker, or 0 if it gave none.
   double (*of_sample)(const Sample&) = nullptr;
@@ -57,7 +63,7 @@ inline bool IsLatency(Metric metric) {
 }
 
 // The bands widen for a figure so small that a fraction of it would be no matter.
-Bands BandsFor(Metric metric, double old_value);
+Bands BandsFor(Metric metric, double old_value, double resolution = kDefaultResolution);
 
 // A figure that others are compared with, and where it came from.
 struct Reference {
@@ -78,6 +84,8 @@ struct Change {
   bool paired = false;
   int pairs = 0;
   Reference against;
+  int calls = 0;             // Of each side, that a paired verdict on times rests on.
+  bool unexplained = false;  // Nothing known has changed, so only the stored figure can show it.
 };
 
 // Sets the verdict, the change, the interval and the count of pairs. The judgement is of the
@@ -102,6 +110,6 @@ struct Series {
 
 // Compares with a stored figure. `spread` is the deviation of ln(figure) seen tonight, if any.
 Change CompareUnpaired(Metric metric, const Reference& against, std::optional<double> value,
-                       const Series& series, double spread = 0);
+                       const Series& series, double resolution, double spread = 0);
 
 }  // namespace nightbench

@@ -17,6 +17,7 @@ const std::vector<MetricInfo>& Table() {
        .unit = " ms",
        .loss = Kind::kRegression,
        .bands = kLatencyBands,
+       .follows_resolution = true,
        .of_sample = TypicalCallMs,
        .of_pair = TypicalLogRatio},
       {.name = "baseline",
@@ -25,6 +26,7 @@ const std::vector<MetricInfo>& Table() {
        .needs_baseline = true,
        .loss = Kind::kRegression,
        .bands = kLatencyBands,
+       .follows_resolution = true,
        .of_sample = TypicalCallMs,
        .of_pair = TypicalLogRatio},
       // It is only reported, as it stays flat when both sides slow down.
@@ -50,6 +52,14 @@ const std::vector<MetricInfo>& Table() {
        .bands = {.change = 0.03, .same = 0.08, .min_deviation = 0.005},
        .least_change = 2,
        .of_sample = [](const Sample& sample) { return sample.peak_rss_mb; }},
+      {.name = "tail",
+       .field = "tail_ms",
+       .unit = " ms",
+       .loss = Kind::kRegression,
+       .bands = {.change = 0.10, .same = 0.25, .min_deviation = 0.01},
+       .adds_to = Metric::kLatency,
+       .least_change = 0.01,
+       .of_sample = SlowestTenthMs},
   };
   return kTable;
 }

@@ -99,6 +99,12 @@ struct Row {
 
   Figures figures;
   std::optional<std::array<double, 2>> speedup_interval;
+  // Of the timed calls of all its workers. A percentile needs ten calls beyond it.
+  std::optional<int> calls;
+  std::optional<double> mean_ms;
+  std::optional<double> p90_ms;
+  std::optional<double> p99_ms;
+  std::optional<double> max_ms;
   std::optional<double> baseline_compile_s;
   std::optional<double> baseline_peak_rss_mb;
   std::map<std::string, double> compile_phases;
@@ -145,5 +151,11 @@ Reference AsReference(const Row& row, Metric metric);
 
 // The row's own comparison, which is that of its latency; none for a row that did not pass.
 const Change* Headline(const Row& row);
+
+// That comparison's verdict, unless the tail is worse: `unchanged` holds for slow calls too.
+Verdict VerdictOf(const Row& row);
+
+// Whether a metric has moved only as far as the one that it adds to.
+bool OnlyFollows(const std::map<Metric, Change>& changes, Metric metric);
 
 }  // namespace nightbench

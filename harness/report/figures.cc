@@ -31,4 +31,16 @@ std::string FormatDuration(double seconds) {
   return fmt::format("{:.1f} h", seconds / 3600);
 }
 
+std::string DescribeCalls(const Row& row) {
+  std::string text = fmt::format("{} calls:", row.calls.value());
+  for (const auto& [name, value] : {std::pair("mean", row.mean_ms),
+                                    {"p90", row.p90_ms},
+                                    {"p99", row.p99_ms},
+                                    {"maximum", row.max_ms}}) {
+    if (value) text += fmt::format(" {} {},", name, FormatNumber(value, " ms"));
+  }
+  text.pop_back();
+  return text;
+}
+
 }  // namespace nightbench

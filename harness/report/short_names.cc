@@ -11,7 +11,7 @@ namespace nightbench {
 
 ShortNames::ShortNames(std::span<const Row> rows, std::span<const Finding> findings) {
   std::set<std::string_view> paths;
-  for (const Row& row : rows) paths.insert(row.task.subject.model);
+  for (const Row& row : rows) paths.insert(NameOf(row.task.subject));
   for (const Finding& finding : findings) {
     for (const Item& item : finding.items) paths.insert(item.model);
   }
@@ -45,9 +45,11 @@ std::string ShortNames::operator()(std::string text) const {
 bool NamesModel(const std::string& typed, const std::string& model) {
   const std::string end = Lowercase(std::filesystem::path(typed).lexically_normal().native());
   const std::string name = Lowercase(model);
-  if (name == end) return true;
-  return name.starts_with('/') &&
-         (name.ends_with("/" + end) || name.ends_with("/" + end + ".onnx"));
+  // A model in a project is known by its path from the config, which the typed path may end in.
+  const bool is_file = name.starts_with('/') || IsOnnxFile(name);
+  return name == end ||
+         (is_file && (("/" + name).ends_with("/" + end) ||
+                      ("/" + name).ends_with("/" + end + ".onnx") || end.ends_with("/" + name)));
 }
 
 bool HasWords(const std::string& key, std::span<const std::string_view> words) {

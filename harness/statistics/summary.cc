@@ -24,14 +24,23 @@ double Deviation(std::span<const double> values) {
   return std::sqrt(squares / (values.size() - 1));
 }
 
+double RobustDeviation(std::vector<double> values) {
+  constexpr double kDeviationsPerMad = 1.4826;
+  const double centre = Median(values);
+  for (double& value : values) value = std::abs(value - centre);
+  return kDeviationsPerMad * Median(std::move(values));
+}
+
+double Quantile(std::vector<double> values, double share) {
+  std::ranges::sort(values);
+  return values.at(static_cast<size_t>(std::max(1.0, std::ceil(share * values.size()))) - 1);
+}
+
 double StepNoise(std::span<const double> series) {
-  constexpr double kDeviationsPerMad = 1.4826;  // For Gaussian noise.
   if (series.size() < 2) return 0;
   std::vector<double> steps;
   for (size_t i = 1; i < series.size(); ++i) steps.push_back(series[i] - series[i - 1]);
-  const double centre = Median(steps);
-  for (double& step : steps) step = std::abs(step - centre);
-  return kDeviationsPerMad * Median(steps) / std::numbers::sqrt2;
+  return RobustDeviation(std::move(steps)) / std::numbers::sqrt2;
 }
 
 std::vector<double> Logarithms(std::vector<double> values) {

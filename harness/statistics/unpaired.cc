@@ -14,6 +14,12 @@ double LearnNoise(std::span<const double> history) {
   return StepNoise(Logarithms({history.begin(), history.end()}));
 }
 
+double SpreadOf(const std::vector<double>& figures) {
+  constexpr double kLeast = 1e-3;
+  // The median of a few workers is about twice as steady as one.
+  return figures.size() < 3 ? 0 : std::max(kLeast, Deviation(Logarithms(figures)) / 2);
+}
+
 Judgement JudgeUnpaired(double change, double noise, const Bands& bands) {
   constexpr double kDeviations = 4;
   const double least = std::log1p(std::max(kMinUnpairedChange, bands.same));
@@ -21,8 +27,8 @@ Judgement JudgeUnpaired(double change, double noise, const Bands& bands) {
   const Estimate estimate{change, width, 0};
   if (estimate.mean > width) return {Verdict::kSlower, estimate};
   if (estimate.mean < -width) return {Verdict::kFaster, estimate};
-  return {std::abs(estimate.mean) <= least ? Verdict::kUnchanged : Verdict::kInconclusive,
-          estimate};
+  const bool is_close = std::abs(estimate.mean) <= std::log1p(bands.same);
+  return {is_close ? Verdict::kUnchanged : Verdict::kInconclusive, estimate};
 }
 
 bool JumpsBackAndForth(std::span<const double> steps) {

@@ -15,11 +15,12 @@ struct Estimate {
   int samples = 0;
 };
 
-// What counts as a change in one metric. All three are fractions of the old value.
+// What counts as a change in one metric. The first three are fractions of the old value.
 struct Bands {
   double change = 0;         // An interval wholly beyond ±change is slower or faster.
   double same = 0;           // An interval wholly within ±same is unchanged.
   double min_deviation = 0;  // A few samples can agree by luck; no deviation counts as less.
+  int most_pairs = 40;       // In each stage.
 };
 
 struct Judgement {

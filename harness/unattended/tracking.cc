@@ -29,7 +29,7 @@ Outcome FailNight(const Config& config, History& history, const Build& absent,
   Suite suite = Planner(config).PlanSuite();
   suite.expected_failures.clear();
   for (Job& job : suite.jobs) job.build = absent;
-  LocalMachine machine(ArchiveIn(config.results));
+  LocalMachine machine(config.results, config.keep.snapshots);
   const Night night = OpenNight(machine, history, suite);
   history.Save(absent);
   for (const Job& job : suite.jobs) {
@@ -53,7 +53,7 @@ void BisectFindings(const Config& config, History& history, Outcome& outcome) {
   const Lock lock(HostLockPath(), "the bisections of " + config.suite);
   CommitBuilder builder(config);
   const Planner planner(config);
-  LocalMachine machine(ArchiveIn(config.results));
+  LocalMachine machine(config.results, config.keep.snapshots);
   machine.LogTo(WorkerLogsIn(config.results, *outcome.night));
   Progress progress;
   const MeasureContext context = {.machine = machine,

@@ -185,7 +185,7 @@ TEST_F(Searches, GoOnFromWhereTimeRanOut) {
   const Bisection first = Search(slower, &journal, 0.7 * whole_s);
   EXPECT_EQ(first.conclusion, Conclusion::kUnfinished);
   EXPECT_THAT(first.note, HasSubstr("time ran out with the search between"));
-  const Bisection second = Search(slower, &journal, 0.7 * whole_s);
+  const Bisection second = Search(slower, &journal, 0.9 * whole_s);
   EXPECT_THAT(Blamed(second), ElementsAre(45));
   EXPECT_GT(second.pairs, first.pairs);
 }

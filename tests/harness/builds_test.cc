@@ -78,41 +78,6 @@ TEST_F(Commands, PruningKeepsTheAnchorAndTheLastBuild) {
   EXPECT_TRUE(fs::exists(At("results/builds") / builds[2] / "worker"));
 }
 
-TEST_F(Commands, OneChangedScriptMakesTheComparisonUnpaired) {
-  const auto write = [&](int milliseconds) {
-    WriteFileAtomically(At("w.sh"),
-                        fmt::format("FAKE_MS={} exec install/nightbench-worker", milliseconds));
-  };
-  config["backends"]["mine"]["worker"] = {"sh", "w.sh"};
-  Cases(R"([{"models": "ranker", "backend": "mine", "threads": 1}])");
-  write(500);
-  Nightly();
-  write(50'000);  // More than the real probes could ever blame on the host.
-  const json row = Nightly().Row();
-  EXPECT_EQ(row["paired"], false);
-  EXPECT_EQ(row["verdict"], "slower");
-}
-
-TEST_F(Commands, OneChangedPythonModuleMakesTheComparisonUnpaired) {
-  if (Shell("python3 -V").status != 0) GTEST_SKIP() << "there is no python3 in /usr/bin";
-  WriteFileAtomically(At("w.py"), R"(import json, sys, speed
-for line in sys.stdin:
-    request = json.loads(line)
-    reply = {"ok": True, "seconds": [speed.SECONDS] * request.get("calls", 0)}
-    print(json.dumps(reply if request["op"] != "check" else {"ok": False, "error": "unsupported"}), flush=True)
-)");
-  config["backends"]["mine"]["worker"] = {"python3", "w.py"};
-  Cases(R"([{"models": "ranker", "backend": "mine", "threads": 1}])");
-  WriteFileAtomically(At("speed.py"), "SECONDS = 0.5");
-  Nightly();
-  EXPECT_THAT(Nightly().Row()["notes"].dump(), HasSubstr("the build did not change"));
-  WriteFileAtomically(At("speed.py"), "SECONDS = 50");
-  const Result night = Nightly();
-  EXPECT_EQ(night.Row()["paired"], false);
-  EXPECT_EQ(night.Row()["verdict"], "slower");
-  EXPECT_THAT(night.Json()["findings"].dump(), HasSubstr("speed.py"));
-}
-
 TEST_F(Commands, ALibraryThatWasAskedForLoadsOrTheRowFails) {
   const auto reason = [&](const char* name, const std::string& value) {
     config["build"]["env"] = {{name, value}};

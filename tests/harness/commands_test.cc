@@ -24,7 +24,7 @@ TEST_F(Commands, RunPrintsOneRowWithEveryPublicField) {
   for (const auto& [key, value] : wanted.items()) EXPECT_EQ(row.at(key), value) << key;
   EXPECT_EQ(row["cpus"].size(), 1);
   EXPECT_EQ(row["sizes_run"].size(), 3);
-  EXPECT_EQ(row["metrics"].size(), 5);
+  EXPECT_EQ(row["metrics"].size(), 6);
   EXPECT_GT(row["peak_rss_mb"], 0);
   EXPECT_FALSE(fs::exists(At("results")));
 }
@@ -150,7 +150,7 @@ TEST_F(Commands, AbTakesBuildsInEachFormAndJudgesColdCompilesApart) {
   EXPECT_EQ(ab("--old current").Json()["verdict"], "unchanged");
   EXPECT_EQ(ab("--old other").Json()["verdict"], "faster");
   EXPECT_EQ(ab("--old c.json --new other/nightbench-worker").status, 1);
-  EXPECT_EQ(ab("--old FAKE_WORKLOAD=another").Json()["verdict"], "not_comparable");
+  EXPECT_EQ(ab("--old FAKE_WORKLOAD=another").Json()["paired"], true);
   EXPECT_EQ(ab("--old FAKE_FAULT=unknown").Json()["verdict"], "new");
   EXPECT_THAT(ab("--old FAKE_FAULT=crash").Json()["reason"], HasSubstr("old build"));
   EXPECT_THAT(ab("--old current --new FAKE_MB=40").Kinds(), ElementsAre("memory"));

@@ -35,7 +35,7 @@ TEST_F(Commands, TheSelftestComesBeforeTheFirstNightOnACpu) {
 TEST_F(Commands, DoctorNamesEveryCheck) {
   EXPECT_THAT(Run("doctor --json").Each("checks", "name"),
               ElementsAre("governor", "turbo", "smt", "isolated_cpus", "huge_pages", "quota",
-                          "load", "bf16", "counters"));
+                          "load", "file_watch", "namespaces", "bf16", "counters"));
 }
 
 }  // namespace

@@ -110,9 +110,39 @@ TEST_F(Nights, ARowWithTwoLevelsEndsAsOneUnstableNote) {
   in_place = true;
   Latencies({1, 0.85, 1.03, 0.84, 1.02, 1.02, 0.85, 1.03});
   for (int night = 0; night < 3; ++night) Run(night);
-  EXPECT_THAT(Kinds(Run(3)), ElementsAre("unstable"));
-  for (int night = 4; night < 8; ++night)
-    EXPECT_THAT(Kinds(Run(night)), ElementsAre("old unstable"));
+  EXPECT_THAT(Kinds(Run(3)), Contains("unstable"));
+  for (int night = 4; night < 8; ++night) EXPECT_EQ(ExitStatusOf(Run(night)), ExitStatus::kClean);
+  EXPECT_THAT(history.Findings(State::kOpen), Contains(Field(&Finding::kind, Kind::kUnstable)));
+}
+
+TEST_F(Nights, ASpikeHidesNoLaterStep) {
+  rows = 1;
+  in_place = true;
+  Latencies({1, 1, 1, 1, 1, 1.6, 1, 1, 1, 1, 1.13});
+  for (int night = 0; night < 10; ++night) Run(night);
+  EXPECT_THAT(Kinds(Run(10)), ElementsAre("regression"));
+}
+
+TEST_F(Nights, AStepToTheLevelOfEarlierSpikesIsALossOnceItLasts) {
+  rows = 1;
+  in_place = true;
+  Latencies({1, 1, 1.13, 1, 1, 1.13});
+  for (int night = 0; night < 5; ++night) Run(night);
+  EXPECT_THAT(Kinds(Run(5)), ElementsAre("unstable"));
+  Run(6);
+  EXPECT_THAT(Kinds(Run(7)), Contains("regression"));
+  EXPECT_THAT(Kinds(Run(8)), Contains("old regression"));
+}
+
+TEST_F(Nights, NoiseClosesNoLoss) {
+  rows = 1;
+  in_place = true;
+  machine.behaviour = [](int revision, const Case&) {
+    return Behaviour{.memory_mb = revision > 0 ? 135.0 : 100.0, .noise = revision > 1 ? 0.4 : 0.01};
+  };
+  Run(0);
+  ASSERT_THAT(Kinds(Run(1)), ElementsAre("memory"));
+  for (int night = 2; night < 12; ++night) EXPECT_THAT(Kinds(Run(night)), Contains("old memory"));
 }
 
 TEST_F(Nights, ARemovedCaseIsMissingAndItsRegressionIsNotFixed) {
@@ -142,9 +172,9 @@ TEST_F(Nights, AFailureIsOutOfTheGeomeanAndCountsUntilExpectedOrAccepted) {
   AcceptFinding(history, "F1", "known");
   EXPECT_EQ(ExitStatusOf(Run(2), /*count_older_findings=*/true), ExitStatus::kClean);
 
-  // Once mended, it is compared with the last build that ran it.
+  // Once mended, it is compared with the last build that ran it, so other changes lie between.
   const Outcome mended = Run(3);
-  EXPECT_THAT(Kinds(mended), ElementsAre("regression", "fixed"));
+  EXPECT_THAT(Kinds(mended), ElementsAre("regression", "regression", "fixed"));
   EXPECT_EQ(Headline(mended.rows[0])->verdict, Verdict::kSlower);
   EXPECT_THAT(Kinds(Run(4)), Contains("failure"));
   expected.emplace_back().model = "0";

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "harness/base/error.h"
+#include "harness/base/files.h"
 
 namespace nightbench {
 namespace {
@@ -27,6 +28,22 @@ TEST(History, AnImportedRowIsNeverThePriorOne) {
   History history;
   Store(history, "first", kImportedHost, 1);
   EXPECT_FALSE(history.LastPassingRow("nightly", "case", "here"));
+}
+
+TEST(History, BuildsShareTheirLongListsOfPaths) {
+  const TemporaryFolder results;
+  History history(results.path(), History::Access::kCreate);
+  FileHashes files;
+  for (int i = 0; i < 5000; ++i) files["/env/module" + std::to_string(i)] = std::to_string(i);
+  const auto save = [&](int row) {
+    files["/model"] = std::to_string(row);
+    const Build build = MakeBuild({}, files);
+    history.Save(build);
+    EXPECT_EQ(history.FindBuild(build.id).value().files, files);
+    return std::filesystem::file_size(History::FileIn(results.path()));
+  };
+  const auto first = save(0);
+  for (int row = 1; row < 10; ++row) EXPECT_LT(save(row), 2 * first);
 }
 
 TEST(History, ANightCannotTakeAnothersId) {

@@ -107,7 +107,7 @@ TEST(WorkerProcess, ReportsItsOwnPeakMemory) {
   Worker worker(
       Script(R"(read -r; printf -v big '%30000000s' ''; unset big; echo '{"ok": true}'; read -r)"));
   worker.Request(kRun, kPatience);
-  EXPECT_THAT(worker.ReadUsage().peak_rss_mb, testing::AllOf(testing::Gt(28), testing::Lt(190)));
+  EXPECT_THAT(worker.ReadPeakMemoryMb(), testing::AllOf(testing::Gt(28), testing::Lt(190)));
 }
 
 TEST(WorkerProcess, NamesEachWayOfFailing) {

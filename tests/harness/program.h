@@ -3,6 +3,10 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "harness/base/files.h"
@@ -34,6 +38,17 @@ struct Result {
   std::vector<std::string> Kinds() const { return Each("findings", "kind"); }
 };
 
+// A file that no snapshot can see, like a service that a worker calls.
+class UnseenFile {
+ public:
+  explicit UnseenFile(const std::string& text) { Write(text); }
+  std::string path() const { return fmt::format("/proc/{}/fd/{}", getpid(), file_.get()); }
+  void Write(const std::string& text) const { std::ofstream(path()) << text; }
+
+ private:
+  Descriptor file_{memfd_create("unseen", MFD_CLOEXEC)};
+};
+
 class Commands : public testing::Test {
  protected:
   Commands() {
@@ -54,6 +69,7 @@ class Commands : public testing::Test {
   Environment Variables() const {
     return {{"PATH", "/usr/bin:/bin"},
             {"nb", NIGHTBENCH_BIN_DIR "/nightbench"},
+            {"XDG_STATE_HOME", state.path()},
             {"NIGHTBENCH_LOCK", At("lock")}};
   }
 
@@ -80,6 +96,7 @@ class Commands : public testing::Test {
   }
 
   TemporaryFolder folder;
+  TemporaryFolder state;  // Holds the snapshots.
   json config;
 };
 

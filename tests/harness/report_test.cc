@@ -156,10 +156,10 @@ TEST_F(Reports, ALongHistoryGivesASmallPageAndItsChangePoint) {
 }
 
 TEST_F(Reports, AGeomeanIsAChangeOnlyIfSomeRowChanged) {
-  WriteFileAtomically(At("host"), "1");
-  Variable("FAKE_HOST") = At("host");
+  const UnseenFile host("1");
+  Variable("FAKE_FACTORS") = host.path();
   RunNight();
-  WriteFileAtomically(At("host"), "1.1");
+  host.Write("1.1");
   const std::string slow_host = Run("nightly --config c.json").output;
   EXPECT_THAT(slow_host,
               testing::ContainsRegex("baseline +no change found +1000 ms -> 1100 ms; 0 of 1"));
@@ -170,7 +170,7 @@ TEST_F(Reports, AGeomeanIsAChangeOnlyIfSomeRowChanged) {
 TEST_F(Reports, ANightWithAnUndecidedRowIsNotCalledQuiet) {
   EXPECT_THAT(ReadFile(RunNight() / "report.md"), testing::StartsWith("# First figures"));
   EXPECT_THAT(ReadFile(RunNight() / "report.md"), testing::StartsWith("# A quiet night"));
-  Variable("FAKE_WORKLOAD") = "another";
+  config["cases"][0]["batch"] = 2;
   EXPECT_THAT(ReadFile(RunNight() / "report.md"), HasSubstr("1 row without a verdict"));
 }
 

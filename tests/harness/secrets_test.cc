@@ -142,12 +142,10 @@ TEST_F(Leaks, NoneInSlurmsCopyOfTheScript) {
   ExpectNoneStored("script");
 }
 
-TEST_F(Leaks, BuildsCannotDifferInASecret) {
+TEST_F(Leaks, BuildsMayDifferInASecretWhoseValueIsNotShown) {
   const std::string ab = "ab convnet --threads 1 --config c.json ";
-  EXPECT_THAT(Run(ab + "--old FUSION_PASS=early").errors, HasSubstr("counts as a secret"));
-  EXPECT_THAT(
-      Run("bisect convnet --config c.json --build FUSION_PASS=early --build current").errors,
-      HasSubstr("counts as a secret"));
+  const std::string output = Run(ab + "--old FUSION_PASS=early").output;
+  EXPECT_THAT(output, testing::AllOf(HasSubstr("FUSION_PASS: (secret "), Not(HasSubstr("early"))));
   EXPECT_THAT(Run(ab + "--old FUSION_PASS=0.25").output, HasSubstr("FUSION_PASS: 0.25 -> (none)"));
 }
 

@@ -38,6 +38,8 @@ class Nights : public testing::Test {
       job.task.subject.backend = backend;
       job.task.subject.batch = batch;
       job.task.budget_s = budget_s;
+      job.task.resolution = resolution;
+      job.task.calls = calls;
       job.build = MakeBuild(program);
       if (!with_baseline) continue;
       job.task.baseline = "eager";
@@ -68,6 +70,8 @@ class Nights : public testing::Test {
   std::string backend = "compiled";
   int batch = 1;
   double budget_s = 1e4;
+  double resolution = kDefaultResolution;
+  int calls = 0;
   bool with_baseline = false;
   bool in_place = false;
   std::vector<ExpectedFailure> expected;

@@ -41,7 +41,7 @@ TEST(Interval, HasThePublishedWidths) {
 TEST(Interval, HoldsHoweverOftenItIsLookedAt) {
   int ever_wrong = 0;
   for (unsigned trial = 0; trial < 1000; ++trial) {
-    const std::vector<double> samples = Gaussian(kMaxPairs, 1, trial);
+    const std::vector<double> samples = Gaussian(kLatency.most_pairs, 1, trial);
     bool wrong = false;
     for (size_t count = 1; count <= samples.size(); ++count) {
       const Estimate estimate = EstimateChange(std::span(samples).first(count), 0.05, 0);
@@ -72,7 +72,8 @@ TEST(Unpaired, FlagsOnlyWhatIsWellAboveTheRowsNoise) {
   const auto verdict = [](double value, double noise) {
     return JudgeUnpaired(std::log(value / 100), noise, kLatency).verdict;
   };
-  EXPECT_EQ(verdict(104, 0), Verdict::kUnchanged);
+  EXPECT_EQ(verdict(102, 0), Verdict::kUnchanged);
+  EXPECT_EQ(verdict(103.1, 0), Verdict::kInconclusive);
   EXPECT_EQ(verdict(108, 0.01), Verdict::kSlower);
   EXPECT_EQ(verdict(108, 0.03), Verdict::kInconclusive);
   EXPECT_EQ(verdict(80, 0.03), Verdict::kFaster);

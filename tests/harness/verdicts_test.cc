@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
+#include "harness/statistics/summary.h"
 #include "tests/harness/simulated_nights.h"
 
 namespace nightbench {
@@ -69,7 +70,7 @@ TEST_F(Nights, AUsersBackendThatSlowsAloneIsNotSimplyBlamedOnTheHost) {
   Latencies({1.5});
   const Outcome outcome = Run(0);
   ASSERT_THAT(Kinds(outcome), ElementsAre("host"));
-  EXPECT_THAT(outcome.findings[0].summary, HasSubstr("code that the fingerprint misses"));
+  EXPECT_THAT(outcome.findings[0].summary, HasSubstr("something that no snapshot holds"));
 }
 
 TEST_F(Nights, ASlowBuildIsOneRegressionThoughItsSpeedupIsFlat) {
@@ -109,7 +110,7 @@ TEST_F(Nights, EachMetricHasAVerdictOfItsOwn) {
   Run(0);
   const Outcome outcome = Run(1);
   ASSERT_THAT(Kinds(outcome), ElementsAre("regression", "regression", "compile_time", "memory"));
-  for (size_t i = 0; i < JudgedMetrics().size(); ++i) {
+  for (size_t i = 0; i < outcome.findings.size(); ++i) {
     ASSERT_THAT(outcome.findings[i].items, ElementsAre(Field(&Item::metric, JudgedMetrics()[i])));
     EXPECT_TRUE(outcome.findings[i].items[0].change.paired);
   }
@@ -137,6 +138,17 @@ TEST_F(Nights, AnUnchangedBuildGetsOnePairAndANoisyRowGetsTheTime) {
   const Row hurried = Run(2).rows[0];
   EXPECT_EQ(Headline(hurried)->verdict, Verdict::kInconclusive);
   EXPECT_LT(hurried.elapsed_s, 2 * budget_s);  // Noise can look like a plain loss for a few pairs.
+}
+
+TEST_F(Nights, ARowWhoseWorkersScatterIsNoLossOfUnknownCause) {
+  rows = 1;
+  machine.behaviour = [](int, const Case&) { return Behaviour{.noise = 0.2}; };
+  int alarms = 0;
+  for (batch = 1; batch <= 50; ++batch) {
+    Run(0);
+    alarms += VerdictOf(Run(batch % 2).rows[0]) == Verdict::kSlower;
+  }
+  EXPECT_LE(alarms, 1);
 }
 
 TEST_F(Nights, RoundsThatAnotherProcessCutIntoAreSetAside) {
@@ -169,7 +181,81 @@ TEST_F(Nights, WhatWasStolenFromASlowCallIsTakenOffIt) {
   }
 }
 
-TEST_F(Nights, AnUpgradeInPlaceIsComparedUnpaired) {
+TEST_F(Nights, TicksOfStealTimeAddNoNoiseToShorterCalls) {
+  rows = 20;
+  machine.steal_tick_s = 0.01;
+  machine.behaviour = [](int, const Case&) {
+    return Behaviour{.latency_s = 0.1, .preempted = 1, .most_delay = 0.02, .by_a_guest = true};
+  };
+  Run(0);
+  const Outcome outcome = Run(1);
+  std::vector<double> ratios;
+  for (const auto& [series, pair] : history.Pairs(*outcome.night))
+    ratios.push_back(LogRatio(pair, Metric::kLatency).value());
+  EXPECT_LT(Deviation(ratios), 0.015);
+}
+
+TEST_F(Nights, AWorkerThatSuffersFromStartingSecondRaisesNothingAndHidesNothing) {
+  rows = 10;
+  Run(0);
+  machine.second_start_factor = 1.08;
+  Run(1);
+  int findings = 0;
+  for (int night = 2; night < 40; ++night) {
+    const std::vector<std::string> kinds = Kinds(Run(night));
+    findings += kinds.size() - std::ranges::count(kinds, "host");
+  }
+  EXPECT_EQ(findings, 0);
+  machine.behaviour = [](int revision, const Case&) {
+    return Behaviour{.latency_s = revision < 40 ? 0.5 : 0.52};
+  };
+  for (const Row& row : Run(40).rows) EXPECT_EQ(VerdictOf(row), Verdict::kSlower);
+}
+
+TEST_F(Nights, OnePercentIsCaughtOnRequestWithRoundsOrPairsAsTheNoiseCallsFor) {
+  rows = 20;
+  resolution = 1;
+  // Even rows scatter between workers, and odd ones between calls.
+  machine.behaviour = [](int revision, const Case& subject) {
+    const bool is_even = Number(subject) % 2 == 0;
+    return Behaviour{.latency_s = revision < 2 ? 0.01 : 0.0101,
+                     .noise = is_even ? 0.006 : 0,
+                     .call_noise = is_even ? 0 : 0.08};
+  };
+  Run(0);
+  EXPECT_EQ(ExitStatusOf(Run(1)), ExitStatus::kClean);
+  const Outcome outcome = Run(2);
+  EXPECT_GE(std::ranges::count(outcome.rows, Verdict::kSlower,
+                               [](const Row& row) { return VerdictOf(row); }),
+            19);
+  const auto calls_in_a_pair = [&](int row) {
+    return *outcome.rows[row].calls / outcome.rows[row].pairs;
+  };
+  EXPECT_LE(calls_in_a_pair(0), 40);
+  EXPECT_GE(calls_in_a_pair(1), 100);
+}
+
+TEST_F(Nights, ARowThatMovesFarAloneIsALossThoughNothingKnownChanged) {
+  for (const int count : {1, 4}) {
+    rows = batch = count;
+    double factor = 1;
+    machine.behaviour = [&](int, const Case& subject) {
+      return Behaviour{.latency_s = Number(subject) == 0 ? 0.5 * factor : 0.5};
+    };
+    Run(0);
+    factor = 2;
+    const Outcome outcome = Run(count - 1);
+    ASSERT_THAT(Kinds(outcome), ElementsAre("regression"));
+    EXPECT_THAT(outcome.findings[0].summary, HasSubstr("with no known cause"));
+    EXPECT_EQ(VerdictOf(outcome.rows[0]), Verdict::kSlower);
+    EXPECT_FALSE(Headline(outcome.rows[0])->paired);
+    EXPECT_THAT(Kinds(Run(count - 1)), ElementsAre("old regression"));
+    factor = 1;
+    EXPECT_THAT(Kinds(Run(count - 1)), Contains("fixed"));
+  }
+}
+
+TEST_F(Nights, ABuildThatCannotRunAgainIsComparedUnpaired) {
   in_place = true;
   Latencies({1, 1, 1.08, 1.08, 1});
   Run(0);
@@ -192,7 +278,7 @@ TEST_F(Nights, WithoutAnOldBuildTheProbesTellTheHostFromTheCode) {
   for (int night = 2; night < 12; ++night) ASSERT_THAT(Kinds(Run(night)), IsEmpty());
 }
 
-TEST_F(Nights, OtherBatchesWorkloadsAndHostsAreNotComparable) {
+TEST_F(Nights, OnlyOtherBatchesAndHostsAreNotComparable) {
   machine.behaviour = [](int revision, const Case& subject) {
     return Behaviour{.latency_s = 0.5 * *subject.batch * (revision > 1 ? 2 : 1),
                      .workload = revision > 1 ? "larger" : "seeded"};
@@ -206,10 +292,10 @@ TEST_F(Nights, OtherBatchesWorkloadsAndHostsAreNotComparable) {
   Run(0);
   batch = 2;
   EXPECT_THAT(not_comparable(1), IsEmpty());
-  EXPECT_THAT(not_comparable(2), IsEmpty());
+  EXPECT_THAT(Kinds(Run(2)), ElementsAre("regression"));
   machine.host = "two";
   machine.host_factor = 2;
-  EXPECT_THAT(not_comparable(2), ElementsAre("host"));
+  EXPECT_THAT(not_comparable(2), ElementsAre("host", "old regression"));
 }
 
 TEST_F(Nights, AnOldBuildThatCrashesFailsNoRow) {

@@ -72,7 +72,9 @@ Build BuildOfNight(const fs::path& results, const std::string& id, const Case& s
   std::string build;
   for (const Row& row : history.Rows(*night)) {
     const Case& ran = row.task.subject;
-    if (row.status != Status::kPass || (!build.empty() && ran.model != subject.model)) continue;
+    if (row.status != Status::kPass ||
+        (!build.empty() && NameOf(ran) != NameOf(subject) && ran.model != subject.model))
+      continue;
     if (row.task.baseline == subject.backend) build = row.baseline_build;
     if (ran.backend == subject.backend) build = row.build;
   }
@@ -105,13 +107,6 @@ Build BuildFromArgument(const std::string& option, const std::string& text, cons
   Build stored = BuildOfNight(config.results, text, subject);
   stored.program.secrets = planner.BuildOf(subject.backend, config.build).program.secrets;
   return stored;
-}
-
-void RequireSameSecrets(const Build& one, const Build& other) {
-  if (one.program.secrets == other.program.secrets) return;
-  throw UsageError(
-      "the builds differ in a variable that counts as a secret, which is no part of a build; give "
-      "all the same, or rename it");
 }
 
 }  // namespace nightbench

@@ -17,7 +17,4 @@ std::optional<BuildSpec> SpecFromArgument(const std::string& option, const std::
 Build BuildFromArgument(const std::string& option, const std::string& text, const Config& config,
                         const Planner& planner, const Case& subject);
 
-// A secret is no part of a build, so two that differ in one could not be told apart.
-void RequireSameSecrets(const Build& one, const Build& other);
-
 }  // namespace nightbench

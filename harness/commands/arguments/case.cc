@@ -40,6 +40,7 @@ std::vector<Option> CaseOptions(std::initializer_list<Option> more) {
   options.insert(
       options.end(),
       {
+          {"--name", "NAME", "What to call the model"},
           {"--backend", "BACKEND", "compiled (the default), eager, onednn, torch-eager, ..."},
           {"--precision", "fp32|amp", "fp32 by default"},
           {"--shape", "static|dynamic", "static by default"},
@@ -59,6 +60,8 @@ std::vector<Option> CaseOptions(std::initializer_list<Option> more) {
           {"--timeout", "SECONDS", "For one request to a worker (900)"},
           {"--budget", "SECONDS", "After which a comparison is inconclusive (900)"},
           {"--pair-time", "SECONDS", "Of timed calls in one pair of workers (1)"},
+          {"--resolution", "PERCENT", "The smallest change in latency to catch (3)"},
+          {"--calls", "N", "The least number of timed calls; p99 needs 1000"},
           kBuildConfigOption,
       });
   return options;
@@ -71,10 +74,15 @@ Request RequestFrom(const Arguments& arguments) {
   task.timeout_s = arguments.Positive("--timeout").value_or(task.timeout_s);
   task.budget_s = arguments.Positive("--budget").value_or(task.budget_s);
   task.pair_s = arguments.Positive("--pair-time").value_or(task.pair_s);
+  task.calls = arguments.Count("--calls", kMaxCalls).value_or(0);
+  task.resolution = arguments.Positive("--resolution").value_or(task.resolution);
+  if (!IsResolution(task.resolution))
+    throw UsageError(fmt::format("--resolution: {}", kResolutionRange));
 
   Case& subject = task.subject;
   subject.model = arguments.Text("MODEL").value_or("");
   if (IsOnnxFile(subject.model)) subject.model = *arguments.ExistingFile("MODEL");
+  subject.name = arguments.Text("--name").value_or("");
   subject.backend = arguments.Text("--backend").value_or(subject.backend);
   subject.precision = arguments.Choice("--precision", kPrecisions).value_or(subject.precision);
   subject.shape = arguments.Choice("--shape", kShapes).value_or(subject.shape);

@@ -25,7 +25,9 @@ ReportFiles CsvFormat(const Publication& night) {
       "baseline_ms",    "speedup",       "compile_s",     "peak_rss_mb", "verdict",
       "change",         "interval_low",  "interval_high", "paired",      "speedup_change",
       "compile_change", "memory_change", "pairs",         "cpus",        "bf16",
-      "parameters",     "gflop",         "build",         "host",        "reason"};
+      "parameters",     "gflop",         "build",         "host",        "reason",
+      "name",           "calls",         "mean_ms",       "p90_ms",      "p99_ms",
+      "max_ms",         "tail_ms",       "tail_change"};
   std::string csv = fmt::format("{}\n", fmt::join(kColumns, ","));
   for (const Row& row : night.outcome.rows) {
     json fields = row;

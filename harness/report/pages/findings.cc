@@ -112,9 +112,7 @@ Gist GistOf(const std::vector<Finding>& findings, NightState state, std::span<co
         [](const Finding& f) { return f.is_new && f.kind == Kind::kUnstable; });
   count("older finding open", "older findings open", [](const Finding& f) { return !f.is_new; });
   const long undecided = std::ranges::count_if(rows, [](const Row& row) {
-    const Change* change = Headline(row);
-    return change && (change->verdict == Verdict::kInconclusive ||
-                      change->verdict == Verdict::kNotComparable);
+    return VerdictOf(row) == Verdict::kInconclusive || VerdictOf(row) == Verdict::kNotComparable;
   });
   if (undecided > 0)
     parts.push_back(

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "harness/records/differences.h"
 #include "harness/report/pages/parts.h"
 
 namespace nightbench {

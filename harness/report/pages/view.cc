@@ -72,9 +72,9 @@ json RowView(const Row& row, const std::vector<std::string>& losses) {
   const std::string key = Key(row.executed);
   const bool passed = row.status == Status::kPass;
   return {{"key", row.key},
-          {"model", row.executed.model},
-          {"mode", key.substr(row.executed.model.size() + 1)},
-          {"outcome", passed ? Name(change.verdict) : Name(row.status)},
+          {"model", NameOf(row.executed)},
+          {"mode", key.substr(NameOf(row.executed).size() + 1)},
+          {"outcome", passed ? Name(VerdictOf(row)) : Name(row.status)},
           {"failed", Failed(row) && !row.expected},
           {"skipped", row.status == Status::kSkipped || row.expected},
           {"expected", row.expected},
@@ -88,6 +88,7 @@ json RowView(const Row& row, const std::vector<std::string>& losses) {
           {"change", FormatPercent(change.change)},
           {"interval", FormatInterval(change)},
           {"seconds", fmt::format("{:.3f}", row.elapsed_s)},
+          {"calls", row.calls ? DescribeCalls(row) : ""},
           {"notes", notes},
           {"losses", losses}};
 }

@@ -110,6 +110,12 @@ std::string VerdictOf(const Change& change) {
   return Name(change.verdict) + (change.change && !change.paired ? " (unpaired)" : "");
 }
 
+std::string VerdictCell(const Row& row) {
+  if (!Headline(row)) return "";
+  const Verdict verdict = VerdictOf(row);
+  return verdict == Headline(row)->verdict ? VerdictOf(*Headline(row)) : Name(verdict) + " (tail)";
+}
+
 std::string FormatRows(std::span<const Row> rows) {
   Table table({"model", "backend", "precision", "shape", ">threads", ">batch", ">seq", "status",
                ">latency ms", ">baseline ms", ">speedup", ">compile s", ">peak MB", ">change",
@@ -118,14 +124,14 @@ std::string FormatRows(std::span<const Row> rows) {
   for (const Row& row : rows) {
     const Case& ran = row.executed;
     const Change* change = Headline(row);
-    table.Add({shorten(ran.model), ran.backend,
+    table.Add({shorten(NameOf(ran)), ran.backend,
                ran.precision + (row.bf16 == "emulated" ? " (emulated)" : ""), ran.shape,
                ran.threads > 0 ? FormatCount(ran.threads) : "", FormatCount(ran.batch),
                FormatCount(ran.seq), Name(row.status) + (row.expected ? " (expected)" : ""),
                FormatNumber(row[Metric::kLatency]), FormatNumber(row[Metric::kBaseline]),
                FormatNumber(row[Metric::kSpeedup], "x"), FormatNumber(row[Metric::kCompile]),
                FormatNumber(row[Metric::kMemory]), change ? FormatPercent(change->change) : "",
-               change ? VerdictOf(*change) : ""});
+               VerdictCell(row)});
   }
   return table.Format();
 }
@@ -157,6 +163,7 @@ std::string FormatCase(const Row& row) {
                  FormatNumber(row.baseline_peak_rss_mb)});
     }
     text += "\n" + table.Format();
+    if (row.calls) text += "\n" + DescribeCalls(row) + "\n";
     if (row[Metric::kSpeedup]) text += "\nspeedup " + FormatNumber(row[Metric::kSpeedup], "x");
     if (const auto& interval = row.speedup_interval) {
       text +=
@@ -172,14 +179,14 @@ std::string FormatCase(const Row& row) {
 std::string FormatChanges(const Row& row) {
   const std::string heading =
       fmt::format("{}: {}\n", Printable(Key(row.executed)), Name(row.status));
-  Table table({"metric", ">old", ">new", ">change", "interval", ">pairs", "verdict"});
+  Table table({"metric", ">old", ">new", ">change", "interval", ">pairs", ">calls", "verdict"});
   for (const auto& [metric, change] : row.metrics) {
     if (!change.new_value || (change.against.build.empty() && metric != Metric::kLatency)) continue;
     const std::string_view unit = InfoOf(metric).unit;
     table.Add({Name(metric), FormatNumber(change.old_value, unit),
                FormatNumber(change.new_value, unit), FormatPercent(change.change),
                FormatInterval(change), change.paired ? FormatCount(change.pairs) : "",
-               VerdictOf(change)});
+               change.calls > 0 ? FormatCount(change.calls) : "", VerdictOf(change)});
   }
   return heading + (row.metrics.empty() ? "" : "\n" + table.Format()) + FormatNotes({&row, 1});
 }

@@ -6,17 +6,25 @@
 //   FAKE_MB          memory to touch
 //   FAKE_KERNEL      the implementation of its second operator
 //   FAKE_FAULT       a fault for every model
-//   FAKE_HOST        a file with a factor that slows every build alike
-//   FAKE_TRACE       a file that gets a line for each request
+//   FAKE_FACTORS     a file with a factor for a call's time, or a folder of them; "model" for the
+//   model FAKE_FLAG        a file whose existence doubles that time FAKE_PLUGIN      a library with
+//   a factor, which it opens and closes in its twelfth call FAKE_STALLS      every so many calls,
+//   one takes 30 times as long FAKE_HELPER      nine requests in ten compete with a thread of its
+//   own, and take twice as long FAKE_CHILD_MB    memory for a child to touch FAKE_STATE       a
+//   file that it reads and rewrites FAKE_TRACE       a file that gets a line for each request
 
+#include <dlfcn.h>
 #include <unistd.h>
 
+#include <array>
+#include <chrono>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <nlohmann/json.hpp>
 #include <string>
+#include <thread>
 #include <vector>
 
 extern "C" double FakeLibraryFactor();
@@ -32,6 +40,40 @@ std::string Variable(const char* name, const char* otherwise = "") {
 
 double Number(const char* name, const char* otherwise) {
   return std::stod(Variable(name, otherwise));
+}
+
+double FactorIn(const std::filesystem::path& path) {
+  double factor = 1;
+  if (std::filesystem::is_directory(path)) {
+    for (const auto& entry : std::filesystem::directory_iterator(path)) factor *= FactorIn(entry);
+  } else if (std::ifstream file(path); file) {
+    file >> factor;
+  }
+  return factor;
+}
+
+double FactorOfPlugin(const std::string& path) {
+  void* plugin = dlopen(path.c_str(), RTLD_NOW);
+  const double factor = reinterpret_cast<double (*)()>(dlsym(plugin, "FakeLibraryFactor"))();
+  dlclose(plugin);
+  return factor;
+}
+
+// Returns once the child holds the memory.
+void StartChild(size_t megabytes) {
+  std::array<int, 2> ready{};
+  char byte = 0;
+  if (pipe(ready.data()) != 0) std::abort();
+  if (fork() == 0) {
+    const std::vector<char> memory(megabytes << 20, 1);
+    if (write(ready[1], memory.data(), 1) == 1) pause();
+  }
+  if (read(ready[0], &byte, 1) != 1) std::abort();
+}
+
+void Spin() {
+  const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(6);
+  while (std::chrono::steady_clock::now() < end) std::this_thread::yield();
 }
 
 class FakeWorker {
@@ -70,6 +112,12 @@ class FakeWorker {
     }
     if (Shows("minimal")) return {{"ok", true}};
     memory_.assign(static_cast<size_t>(Number("FAKE_MB", "0")) << 20, 1);
+    if (!Variable("FAKE_CHILD_MB").empty()) StartChild(Number("FAKE_CHILD_MB", "0"));
+    if (const std::string state = Variable("FAKE_STATE"); !state.empty()) {
+      const double starts = FactorIn(state);
+      std::ofstream(state + ".new") << starts + 1;
+      std::filesystem::rename(state + ".new", state);
+    }
     json executed = subject_;
     if (Shows("other_batch")) executed["batch"] = 77;
     double compile_s = Number("FAKE_COMPILE_S", "2");
@@ -86,31 +134,47 @@ class FakeWorker {
   }
 
   double Seconds() const {
-    double host = 1;
-    if (std::ifstream file(Variable("FAKE_HOST")); file) file >> host;
-    return Number("FAKE_MS", "500") / 1e3 * (subject_["backend"] == "eager" ? 2 : 1) * host *
+    const std::string factors = Variable("FAKE_FACTORS");
+    const double factor =
+        FactorIn(factors == "model" ? subject_["model"].get<std::string>() : factors) *
+        (std::filesystem::exists(Variable("FAKE_FLAG")) ? 2 : 1) * plugin_factor_;
+    return Number("FAKE_MS", "500") / 1e3 * (subject_["backend"] == "eager" ? 2 : 1) * factor *
            FakeLibraryFactor() * (1 + Number("NIGHTBENCH_EXTRA_WORK", "0")) /
            subject_["threads"].get<int>();
   }
 
-  json Run(int calls) const {
+  json Run(int calls) {
     if (Shows("crash")) {
       std::cerr << "last words " << Variable("FAKE_TOKEN") << '\n';
       std::_Exit(9);
     }
     while (Shows("hang") && !std::filesystem::exists(Variable("FAKE_RELEASE"))) usleep(10'000);
     if (Shows("garble")) return {{"ok", true}, {"seconds", "soon"}};
-    return {{"ok", true}, {"seconds", std::vector(calls, Shows("zero") ? 0 : Seconds())}};
+    const bool has_helper = !Variable("FAKE_HELPER").empty(),
+               is_helped = has_helper && ++requests_ % 10 > 0;
+    if (has_helper) {
+      const std::jthread helper([=] { is_helped ? Spin() : void(); });
+      Spin();
+    }
+    const int period = std::stoi(Variable("FAKE_STALLS", "0"));
+    std::vector<double> seconds(calls, Shows("zero") ? 0 : Seconds() * (is_helped ? 2 : 1));
+    for (double& call : seconds) {
+      if (++calls_ == 12 && !Variable("FAKE_PLUGIN").empty())
+        plugin_factor_ = FactorOfPlugin(Variable("FAKE_PLUGIN"));
+      if (period > 0 && calls_ % period == 0) call *= 30;
+    }
+    return {{"ok", true}, {"seconds", seconds}};
   }
 
   json Check() const {
-    const bool passed = !Shows("wrong");
+    const bool passed =
+        !Shows("wrong") && !Shows("partly_wrong") && !std::filesystem::exists("wrong");
     const json check = {{"name", "against eager"},
                         {"error", passed ? 1e-6 : 0.5},
                         {"limit", 1e-4},
                         {"passed", passed}};
     return {{"ok", true},
-            {"passed", passed},
+            {"passed", passed || Shows("partly_wrong")},
             {"compiles", 1},
             {"sizes_run", json::parse(R"([{"batch": 1}, {"batch": 2}, {"batch": 3}])")},
             {"checks", json::array({check})}};
@@ -131,6 +195,9 @@ class FakeWorker {
 
   json subject_ = json::object();
   std::vector<char> memory_;
+  double plugin_factor_ = 1;
+  int calls_ = 0;
+  int requests_ = 0;
 };
 
 }  // namespace

@@ -1,0 +1,195 @@
+#include "harness/builds/snapshots.h"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <fstream>
+#include <random>
+
+#include "harness/base/error.h"
+#include "harness/base/hash.h"
+#include "harness/builds/file_hashes.h"
+#include "harness/process/environment.h"
+
+namespace nightbench {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr double kGigabyte = 1 << 30;
+
+// Says where a results folder's snapshots are, since cron and a shell may differ in their
+// variables.
+fs::path PointerIn(const fs::path& results) { return results / "builds/snapshots"; }
+
+bool IsOurFolder(const fs::path& path) {
+  struct stat facts{};
+  return stat(path.c_str(), &facts) == 0 && S_ISDIR(facts.st_mode) && facts.st_uid == geteuid();
+}
+
+fs::path DefaultFolder(const fs::path& results) {
+  if (fs::path last = ReadKernelFile(PointerIn(results));
+      IsOurFolder(last) && last.filename().native().starts_with("nightbench"))
+    return last;
+  Environment variables = CurrentEnvironment();
+  if (const fs::path state = variables["XDG_STATE_HOME"]; state.is_absolute())
+    return state / "nightbench";
+  const fs::path home = variables["HOME"];
+  // A service's account often has no home.
+  return IsOurFolder(home) ? home / ".local/state/nightbench"
+                           : fs::path(fmt::format("/var/tmp/nightbench-{}", geteuid()));
+}
+
+// The files of a build, each with its hash.
+FileHashes FilesToKeep(const Build& build) {
+  FileHashes files = build.files;
+  for (const auto& [path, state] : build.paths) {
+    if (state.type == PathState::Type::kCache) files[path] = state.target;
+  }
+  return files;
+}
+
+// A folder that was moved claims its builds again on its next night.
+bool IsAbandoned(const fs::path& claims) {
+  constexpr std::chrono::days kGrace(30);
+  std::error_code unknown;
+  const auto used = fs::last_write_time(claims / "owner", unknown);
+  return !unknown && fs::file_time_type::clock::now() - used > kGrace &&
+         !fs::exists(ReadKernelFile(claims / "owner"), unknown) && !unknown;
+}
+
+}  // namespace
+
+Snapshots::Snapshots(const SnapshotSettings& settings, const fs::path& results)
+    : results_(fs::weakly_canonical(fs::absolute(results))),
+      // A folder of its own, so that nothing of the user's is ever pruned or made private.
+      folder_(settings.folder.empty() ? DefaultFolder(results) : settings.folder / "nightbench"),
+      claims_(folder_ / "claims" / HashText(results_.native())),
+      budget_gb_(settings.budget_gb) {
+  if (!IsOurFolder(folder_)) return;
+  RecallHashes(folder_ / "hashes");
+  std::error_code none;
+  for (const fs::path& file : fs::directory_iterator(folder_ / "secrets", none)) {
+    if (IsNamedByHash(file)) secrets_[file.filename()] = ReadFile(file);
+  }
+}
+
+void Snapshots::Claim(const Build& build) const {
+  if (fs::exists(claims_ / build.id)) return;
+  std::string names;
+  for (const auto& [path, hash] : FilesToKeep(build)) names += hash + "\n";
+  for (const auto& [name, label] : build.program.secret_labels) names += label + "\n";
+  WriteFileAtomically(claims_ / "owner", results_.native());
+  WriteFileAtomically(claims_ / build.id, names);
+}
+
+std::string Snapshots::CopyFiles(const Build& build) {
+  std::set<std::tuple<long, std::string, std::string>> missing;
+  std::error_code gone;
+  for (const auto& [path, hash] : FilesToKeep(build)) {
+    if (ArchiveIn(results_).objects().Has(hash)) continue;
+    const long size = fs::file_size(path, gone);
+    // A crash may have left a copy short.
+    if (!gone && std::cmp_not_equal(fs::file_size(folder_ / "objects" / hash, gone), size))
+      missing.emplace(size, hash, path);
+  }
+  std::set<std::string> copied;
+  for (const auto& [size, hash, path] : missing) {
+    if (!copied.insert(hash).second) continue;
+    if (!bytes_) bytes_ = objects().Bytes();
+    if (*bytes_ + size > budget_gb_ * kGigabyte)
+      return fmt::format("{} would take them past snapshot_gb, which is {:g}", path, budget_gb_);
+    if (fs::space(folder_).available < size + kGigabyte)
+      return fmt::format("{} would leave less than 1 GB free in {}", path, folder_.string());
+    objects().Add(path, hash);
+    *bytes_ += size;
+  }
+  return "";
+}
+
+std::string Snapshots::Keep(const Build& build) {
+  try {
+    fs::create_directories(folder_);
+    if (!IsOurFolder(folder_)) return folder_.string() + " is another user's";
+    fs::permissions(folder_, fs::perms::owner_all);
+    if (ReadKernelFile(PointerIn(results_)) != folder_)
+      WriteFileAtomically(PointerIn(results_), folder_.native());
+    Claim(build);
+    for (const auto& [name, label] : build.program.secret_labels) {
+      const fs::path file = folder_ / "secrets" / label;
+      if (!fs::exists(file)) WriteFileAtomically(file, secrets_.at(label));
+    }
+    std::string problem = build.program.snapshot ? CopyFiles(build) : "";
+    AppendNewHashes(folder_ / "hashes");
+    return problem;
+  } catch (const HarnessError& error) {
+    return error.what();
+  } catch (const fs::filesystem_error& error) {
+    return fmt::format("cannot write in {}: {}", folder_.string(), error.code().message());
+  }
+}
+
+std::optional<fs::path> Snapshots::Find(const std::string& hash) const {
+  auto object = IsOurFolder(folder_) ? objects().Find(hash) : std::nullopt;
+  return object ? object : ArchiveIn(results_).objects().Find(hash);
+}
+
+std::optional<fs::path> Snapshots::FindNamed(const std::string& hash, const std::string& name) {
+  const auto object = Find(hash);
+  if (!object) return std::nullopt;
+  if (!links_) links_.emplace();
+  const fs::path link = links_->path() / hash / name;
+  if (fs::create_directories(link.parent_path()); !fs::exists(link))
+    fs::create_symlink(*object, link);
+  return link;
+}
+
+std::string Snapshots::LabelOf(const std::string& secret) {
+  for (const auto& [label, value] : secrets_) {
+    if (value == secret) return label;
+  }
+  std::random_device random;
+  const std::string label = fmt::format("{:08x}{:08x}", random(), random());
+  secrets_[label] = secret;
+  return label;
+}
+
+std::optional<std::string> Snapshots::SecretOf(const std::string& label) const {
+  const auto found = secrets_.find(label);
+  return found == secrets_.end() ? std::nullopt : std::optional(found->second);
+}
+
+std::set<std::string> Snapshots::Claimed() const {
+  std::set<std::string> names;
+  for (const fs::path& claims : fs::directory_iterator(folder_ / "claims")) {
+    if (IsAbandoned(claims)) fs::remove_all(claims);
+    std::error_code removed;
+    for (const fs::path& claim : fs::directory_iterator(claims, removed)) {
+      std::ifstream file(claim);
+      for (std::string name; std::getline(file, name);) names.insert(name);
+    }
+  }
+  return names;
+}
+
+void Snapshots::KeepOnly(
+    const std::set<std::string>& ids,
+    const std::function<std::optional<Build>(const std::string&)>& find_build) {
+  if (!IsOurFolder(folder_ / "claims")) return;
+  WriteFileAtomically(claims_ / "owner", results_.native());
+  for (const fs::path& claim : fs::directory_iterator(claims_)) {
+    if (IsNamedByHash(claim) && !ids.contains(claim.filename())) fs::remove(claim);
+  }
+  for (const std::string& id : ids) {
+    if (id.empty() || fs::exists(claims_ / id)) continue;
+    if (const auto build = find_build(id)) Claim(*build);
+  }
+  const std::set<std::string> claimed = Claimed();
+  objects().KeepOnly(claimed);
+  Objects(folder_ / "secrets").KeepOnly(claimed);
+  KeepOnlyHashes(folder_ / "hashes", claimed);
+}
+
+}  // namespace nightbench

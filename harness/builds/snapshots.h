@@ -1,0 +1,69 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "harness/base/files.h"
+#include "harness/builds/archive.h"
+#include "harness/records/build.h"
+
+namespace nightbench {
+
+struct SnapshotSettings {
+  std::filesystem::path folder;  // Empty for the default.
+  double budget_gb = 50;
+};
+
+// Copies of the files that builds read, and the values of their secrets. People publish results
+// folders, so these lie elsewhere, in a folder that only their owner can read. Results folders
+// share it:
+//
+//   objects/HASH         each file once
+//   secrets/LABEL
+//   claims/OWNER/BUILD   the hashes and labels that a results folder needs for a build
+//   claims/OWNER/owner   the path of that folder
+//   hashes               so that a file that has not changed is not read again
+class Snapshots {
+ public:
+  Snapshots(const SnapshotSettings& settings, const std::filesystem::path& results);
+
+  // Copies what neither it nor the archive has, smallest first. Returns why some file was not kept,
+  // or nothing.
+  std::string Keep(const Build& build);
+
+  // Looks in the archive too.
+  std::optional<std::filesystem::path> Find(const std::string& hash) const;
+
+  // A link to the file, under its old name.
+  std::optional<std::filesystem::path> FindNamed(const std::string& hash, const std::string& name);
+
+  // The same label for the same value. It is stored only with a build that has it.
+  std::string LabelOf(const std::string& secret);
+  std::optional<std::string> SecretOf(const std::string& label) const;
+
+  // Gives up this results folder's claims on other builds, and removes what no folder claims.
+  void KeepOnly(const std::set<std::string>& ids,
+                const std::function<std::optional<Build>(const std::string&)>& find_build);
+
+ private:
+  Objects objects() const { return Objects(folder_ / "objects"); }
+  void Claim(const Build& build) const;
+  std::string CopyFiles(const Build& build);
+  std::set<std::string> Claimed() const;
+
+  std::filesystem::path results_, folder_, claims_;
+  double budget_gb_;
+  std::optional<long> bytes_;
+  std::map<std::string, std::string> secrets_;  // By label.
+  std::optional<TemporaryFolder> links_;
+};
+
+inline Archive ArchiveIn(const std::filesystem::path& results) {
+  return Archive(results / "builds");
+}
+
+}  // namespace nightbench

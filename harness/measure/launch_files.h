@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+
+#include "harness/builds/footprint.h"
+#include "harness/builds/snapshots.h"
+#include "harness/measure/machine.h"
+
+namespace nightbench {
+
+// The files of one launch: which it sees, and which it has read. It must outlive the process.
+class LaunchFiles {
+ public:
+  // Throws CaseFailure if an old build's files cannot be restored.
+  LaunchFiles(const Launch& launch, const Snapshots& snapshots);
+
+  WorkerSpec Spec();
+
+  FileHashes Hash(const std::vector<std::filesystem::path>& mapped) const;
+
+  // `reported` are files that it is known to use. Throws CaseFailure if the loader took another
+  // library than the one that was asked for.
+  Footprint Read(const FileHashes& mapped, const std::vector<std::string>& reported);
+
+ private:
+  const Launch& launch_;
+  FileView view_;
+  FootprintRecorder recorder_;
+  std::optional<PathWatch> watch_;
+};
+
+}  // namespace nightbench

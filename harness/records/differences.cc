@@ -1,0 +1,127 @@
+#include "harness/records/differences.h"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "harness/base/text.h"
+
+namespace nightbench {
+namespace {
+
+namespace fs = std::filesystem;
+using Table = std::map<std::string, std::string>;
+
+constexpr std::string_view kManyFiles = "files in ";
+
+void Compare(const std::string& prefix, const Table& before, const Table& after,
+             std::vector<std::string>& lines) {
+  Table both = before;
+  both.insert(after.begin(), after.end());
+  for (const auto& entry : both) {
+    const auto value = [&](const Table& table) {
+      const auto found = table.find(entry.first);
+      return found == table.end() || found->second.empty() ? "(none)" : found->second;
+    };
+    if (value(before) == value(after)) continue;
+    lines.push_back(
+        fmt::format("{}{}: {} -> {}", prefix, entry.first, value(before), value(after)));
+  }
+}
+
+Table Labels(const Program& program) {
+  return {{"revision", program.revision},
+          {"command", ShellJoin(program.command)},
+          {"folder", program.folder}};
+}
+
+Table Variables(const Program& program) {
+  Table variables = program.environment;
+  for (const auto& [name, label] : program.secret_labels)
+    variables[name] = fmt::format("(secret {:.4})", label);
+  return variables;
+}
+
+// Each file's hash or, if the worker only looked at it, its size.
+Table Contents(const Build& build) {
+  Table contents = build.files;
+  for (const auto& [path, state] : build.paths) {
+    if (state.type == PathState::Type::kSeen) contents[path] = fmt::format("{} bytes", state.size);
+  }
+  return contents;
+}
+
+// The Python package that a file belongs to, or else its folder.
+std::string GroupOf(const std::string& path) {
+  constexpr std::string_view kPackages = "-packages/";
+  const size_t at = path.rfind(kPackages);
+  if (at == std::string::npos) return fs::path(path).parent_path();
+  const std::string rest = path.substr(at + kPackages.size());
+  return "the package " + rest.substr(0, rest.find_first_of("/-."));
+}
+
+// By group, the files that the other build lacks, under a name that survives a move or a new
+// version.
+std::map<std::string, Table> FilesNotIn(const Table& other, const Table& own) {
+  std::set<std::pair<fs::path, std::string>> moved;
+  for (const auto& [path, content] : other) moved.emplace(fs::path(path).filename(), content);
+  std::map<std::string, Table> groups;
+  for (const auto& [path, content] : own) {
+    std::string name = fs::path(path).filename();
+    const auto same_path = other.find(path);
+    if (same_path != other.end() ? same_path->second == content : moved.contains({name, content}))
+      continue;
+    if (const size_t at = name.find(".so."); at != std::string::npos) name.resize(at + 3);
+    Table& files = groups[GroupOf(path)];
+    if (files.contains(name) || (same_path != other.end() && !name.ends_with(".so"))) name = path;
+    files[name] = name == path ? content : fmt::format("{} ({})", path, content);
+  }
+  return groups;
+}
+
+void CompareFiles(const Table& old_contents, const Table& new_contents,
+                  std::vector<std::string>& lines) {
+  constexpr size_t kMostNamed = 4;
+  auto before = FilesNotIn(new_contents, old_contents);
+  auto after = FilesNotIn(old_contents, new_contents);
+  for (const auto& [group, files] : before) after[group];
+  Table old_named, new_named;
+  std::vector<std::string> summaries;
+  for (auto& [group, files] : after) {
+    const size_t count = std::max(files.size(), before[group].size());
+    if (count > kMostNamed) {
+      summaries.push_back(fmt::format("{}{}: {} differ", kManyFiles, group, count));
+      continue;
+    }
+    for (const auto& [named, own] : {std::pair(&old_named, &before[group]), {&new_named, &files}}) {
+      for (const auto& [name, content] : *own)
+        (*named)[named->contains(name) ? fmt::format("{} in {}", name, group) : name] = content;
+    }
+  }
+  Compare("file ", old_named, new_named, lines);
+  lines.insert(lines.end(), summaries.begin(), summaries.end());
+}
+
+}  // namespace
+
+std::vector<std::string> Differences(const Build& old_build, const Build& new_build) {
+  std::vector<std::string> lines;
+  Compare("", Labels(old_build.program), Labels(new_build.program), lines);
+  Compare("variable ", Variables(old_build.program), Variables(new_build.program), lines);
+  if (old_build.files.empty() || new_build.files.empty()) return lines;
+  Compare("version of ", old_build.versions, new_build.versions, lines);
+  CompareFiles(Contents(old_build), Contents(new_build), lines);
+  return lines;
+}
+
+std::set<std::string> Causes(const std::vector<std::string>& differences) {
+  std::set<std::string> causes;
+  for (const std::string& line : differences) {
+    // A remark, such as that the row could not be profiled.
+    if (line.starts_with('(')) continue;
+    causes.insert(line.starts_with(kManyFiles) ? line.substr(0, line.rfind(':')) : line);
+  }
+  return causes;
+}
+
+}  // namespace nightbench
