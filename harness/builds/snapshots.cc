@@ -140,7 +140,7 @@ std::optional<fs::path> Snapshots::FindNamed(const std::string& hash, const std:
   const auto object = Find(hash);
   if (!object) return std::nullopt;
   if (!links_) links_.emplace();
-  const fs::path link = links_->path() / hash / name;
+  fs::path link = links_->path() / hash / name;
   if (fs::create_directories(link.parent_path()); !fs::exists(link))
     fs::create_symlink(*object, link);
   return link;
@@ -151,7 +151,7 @@ std::string Snapshots::LabelOf(const std::string& secret) {
     if (value == secret) return label;
   }
   std::random_device random;
-  const std::string label = fmt::format("{:08x}{:08x}", random(), random());
+  std::string label = fmt::format("{:08x}{:08x}", random(), random());
   secrets_[label] = secret;
   return label;
 }

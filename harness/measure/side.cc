@@ -1,6 +1,7 @@
 #include "harness/measure/side.h"
 
 #include <algorithm>
+#include <exception>
 #include <set>
 
 #include "harness/base/clock.h"
@@ -117,7 +118,8 @@ std::unique_ptr<Runner> Side::Identify(bool will_check) {
     AdoptFootprint(*runner);
     return runner;
   }
-  std::optional<CaseFailure> failure;
+  std::exception_ptr failure;
+  bool has_run = false;
   for (Launch& way : machine_.WaysToRun(build_, launch_)) {
     launch_ = std::move(way);
     try {
@@ -129,10 +131,11 @@ std::unique_ptr<Runner> Side::Identify(bool will_check) {
                         launch_.role);
     } catch (const CaseFailure& latest) {
       // That it ran and failed says more than that another way could not start it.
-      if (!failure || failure->status == Status::kSkipped) failure = latest;
+      if (!has_run) failure = std::current_exception();
+      has_run |= latest.status != Status::kSkipped;
     }
   }
-  throw failure.value();  // NOLINT(misc-throw-by-value-catch-by-reference)
+  std::rethrow_exception(failure);
 }
 
 Side::Started Side::Start(bool cold) {

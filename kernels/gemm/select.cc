@@ -34,8 +34,9 @@ double EstimateCycles(const Microkernel& kernel, const ProductShape& shape) {
   // A tile of one vector is bound by its loads, and one of few rows waits for its own sums. Pairing
   // helps with neither.
   const double unpaired = pairs ? 0.5 : kernel.cost.step;
+  const int64_t lone = vectors % 2;
   const double step =
-      vectors / 2 * 2 * (rows > 4 ? kernel.cost.step : unpaired) + vectors % 2 * unpaired * 1.1;
+      (vectors - lone) * (rows > 4 ? kernel.cost.step : unpaired) + lone * unpaired * 1.1;
   const double multiplying = std::max(rows, 4.0) * depth * step +
                              rows * vectors * kernel.cost.tile + panels * kernel.cost.call;
   const double copying = pairs ? kScaleCycles : widens || shape.copies_left ? kCopyCycles : 0;

@@ -70,8 +70,8 @@ void Transpose(Rows<const float> in, Rows<float> out, int64_t rows, int64_t colu
   if (columns == 3 && out.stride == 3 && rows >= kLanes) return InterleaveThree(in, out.data, rows);
   if (std::min(rows, columns) < 4)
     return CopyOneByOne<float>({in.data, 1, in.stride}, out, rows, columns);
-  columns < kLanes ? TransposeInTiles(FourTag(), in, out, rows, columns)
-                   : TransposeInTiles(FloatTag(), in, out, rows, columns);
+  if (columns < kLanes) return TransposeInTiles(FourTag(), in, out, rows, columns);
+  TransposeInTiles(FloatTag(), in, out, rows, columns);
 }
 
 }  // namespace nightbench::kernels::HWY_NAMESPACE

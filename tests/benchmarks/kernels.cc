@@ -63,8 +63,8 @@ const bool kAreRegistered = [] {
     for (const Microkernel& kernel : Microkernels()) {
       if (!kernel.runs) continue;
       const std::string name(kernel.name);
-      benchmark::RegisterBenchmark("MatrixProduct/" + target + "/" + name, MatrixProduct, target,
-                                   name)
+      benchmark::RegisterBenchmark(("MatrixProduct/" + target).append("/").append(name),
+                                   MatrixProduct, target, name)
           ->ArgNames({"rows", "columns", "depth"})
           ->ArgsProduct({{1, 49, 196, 1024}, {64, 256, 2048}, {64, 512, 2048}});
     }
