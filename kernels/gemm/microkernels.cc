@@ -74,7 +74,7 @@ std::span<const Microkernel> Table() {
   // block stays in the first-level cache.
   using Paired = PairedSteps<Pairing{4, {0, 2}}>;
   static const Microkernel plain = Entry<FloatSteps, 6, 4>("gemm", 320, {0.5, 1.5, 200});
-  static const Microkernel paired = Entry<Paired, 5, 2>("paired_gemm", 320, {0.41, 3, 200});
+  static const Microkernel paired = Entry<Paired, 5, 2>("paired_gemm", 320, {0.41, 8, 200});
   static const Microkernel table[] = {
       plain,
       paired,

@@ -337,9 +337,10 @@ TEST_F(Onnx, ListsAllThatIsUnsupportedBeforeANight) {
   EXPECT_FALSE(std::filesystem::exists(scratch_ / "results"));
 }
 
-TEST_F(Onnx, DoesNotCompareAModelWithTheOneItReplaced) {
+TEST_F(Onnx, PairsAModelWithTheOneItReplaced) {
   const std::string config = Write(
-      R"({"pair_s": 0.01, "cases": [{"models": ["model.onnx"], "threads": 1, "baseline": "none",
+      R"({"pair_s": 0.01, "budget_s": 0.1, "snapshot_folder": ".",
+      "cases": [{"models": ["model.onnx"], "threads": 1, "baseline": "none",
       "dims": {"tokens": 9}, "ranges": {"ids": [0, 1]}}]})",
       "night.json");
   Save(kPooler);
@@ -349,7 +350,7 @@ TEST_F(Onnx, DoesNotCompareAModelWithTheOneItReplaced) {
   const json second = Nightbench("nightly --json --config " + config).json()["rows"][0];
   EXPECT_EQ(first["feeds"][0]["shapes"][0], json({1, 9}));
   EXPECT_NE(first["model_hash"], second["model_hash"]);
-  EXPECT_EQ(second["verdict"], "not_comparable");
+  EXPECT_EQ(second["paired"], true) << second["notes"];
 }
 
 TEST(OnnxDocs, ListTheOperatorsOfTheCode) {
