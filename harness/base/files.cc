@@ -94,8 +94,8 @@ long KernelCounter(std::string_view text, std::string_view key) {
   return ParseNumber<long>(Split(value, ' ').front()).value_or(0);
 }
 
-TemporaryFolder::TemporaryFolder() {
-  std::string name = fs::temp_directory_path() / "nightbench-XXXXXX";
+TemporaryFolder::TemporaryFolder(const fs::path& within) {
+  std::string name = within / "nightbench-XXXXXX";
   if (mkdtemp(name.data()) == nullptr) ThrowErrno("make a temporary folder");
   path_ = name;
 }

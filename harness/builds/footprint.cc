@@ -6,6 +6,7 @@
 #include <array>
 #include <fstream>
 
+#include "harness/base/hash.h"
 #include "harness/base/text.h"
 #include "harness/builds/elf.h"
 #include "harness/builds/file_hashes.h"
@@ -58,6 +59,12 @@ std::vector<std::string> ListFolder(const std::string& folder) {
   }
   std::ranges::sort(names);
   return names;
+}
+
+std::string ListingText(const std::vector<std::string>& entries) {
+  std::string text;
+  for (const std::string& entry : entries) text.append(entry).push_back('\0');
+  return text;
 }
 
 std::optional<std::string> SourceOfBytecode(const std::string& path) {
@@ -162,14 +169,30 @@ bool FootprintRecorder::IsItsOwn(const std::string& path, const Sighting& sighti
          now->st_size != sighting.first->st_size;
 }
 
+// What it only writes, such as a log, is of no account. What it also reads back is kept as a cache,
+// so that neither side of a pair runs on what the other has made.
+void FootprintRecorder::AddOwn(const std::string& path, const Sighting& sighting,
+                               Footprint& footprint) const {
+  constexpr long kLargestKept = 256 << 20;
+  const auto folder = footprint.paths.find(path.substr(0, path.rfind('/')));
+  if (folder != footprint.paths.end()) folder->second.writable = true;
+  const auto now = FactsOf(path);
+  if (!now) return;
+  PathState& state = footprint.paths[path] = {Type::kWritten};
+  footprint.filled_a_cache |= sighting.was_sought || S_ISDIR(now->st_mode);
+  if (restored_ != nullptr || !(sighting.was_sought || sighting.is_read) || !S_ISREG(now->st_mode))
+    return;
+  state = {.type = Type::kCache,
+           .target = now->st_size <= kLargestKept ? CurrentHash(path).value_or("") : "",
+           .size = now->st_size,
+           .modified_ns = ModifiedNs(*now),
+           .mode = now->st_mode & ACCESSPERMS,
+           .writable = true};
+}
+
 void FootprintRecorder::Add(const std::string& path, const Sighting& sighting,
                             Footprint& footprint) const {
-  if (IsItsOwn(path, sighting)) {
-    if (!FactsOf(path)) return;
-    footprint.paths[path].type = Type::kWritten;
-    footprint.filled_a_cache |= sighting.was_sought && !sighting.first;
-    return;
-  }
+  if (IsItsOwn(path, sighting)) return AddOwn(path, sighting, footprint);
   if (!sighting.first) {
     // It may have waited for another process to make the file, and must not wait for ever next
     // time.
@@ -177,8 +200,10 @@ void FootprintRecorder::Add(const std::string& path, const Sighting& sighting,
     return;
   }
   const struct stat& facts = *sighting.first;
-  if (S_ISDIR(facts.st_mode))
-    footprint.paths[path] = {.type = Type::kFolder, .entries = sighting.entries};
+  if (S_ISDIR(facts.st_mode)) {
+    const std::string listing = sighting.entries ? HashText(ListingText(*sighting.entries)) : "";
+    footprint.paths[path] = {.type = Type::kFolder, .target = listing, .entries = sighting.entries};
+  }
   if (S_ISLNK(facts.st_mode)) footprint.paths[path] = {Type::kLink, sighting.link_target};
   if (!S_ISREG(facts.st_mode)) return;
 
@@ -215,6 +240,15 @@ Footprint FootprintRecorder::Finish(const std::vector<fs::path>& known) {
   }
   Footprint footprint;
   for (const auto& [path, sighting] : sightings_) Add(path, sighting, footprint);
+  for (auto& [path, state] : footprint.paths) {
+    // Python lists each folder that it imports from, and only the modules that it then reads
+    // matter.
+    const auto is_python = [](const std::string& entry) {
+      return entry.ends_with(".py") || entry.ends_with("-info/");
+    };
+    state.listing_counts = state.entries && !state.writable && !path.ends_with("/__pycache__") &&
+                           std::ranges::none_of(*state.entries, is_python);
+  }
   for (const std::string& path : real_paths) {
     if (footprint.files.contains(path)) footprint.code[path] = footprint.files[path];
   }

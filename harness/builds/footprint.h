@@ -22,7 +22,7 @@ struct Footprint {
   // The part of `files` that must not change while it is measured. Other data may, as a clock does.
   FileHashes code{};
   std::map<std::string, long> changed_at{};  // The Unix time of each file's last change.
-  bool filled_a_cache = false;  // It made a file that it had looked for, so the next will differ.
+  bool filled_a_cache = false;  // It wrote a file that it had looked for, so the next will differ.
 };
 
 // Turns the paths that a worker uses into its footprint, link by link. It leaves out the kernel's
@@ -57,6 +57,7 @@ class FootprintRecorder {
   std::optional<std::string> Resolve(const std::string& root, const PathCall& call);
   void Record(const std::string& root, const PathCall& call);
   bool IsItsOwn(const std::string& path, const Sighting& sighting) const;
+  void AddOwn(const std::string& path, const Sighting& sighting, Footprint& footprint) const;
   void Add(const std::string& path, const Sighting& sighting, Footprint& footprint) const;
 
   std::string cache_;
@@ -68,6 +69,9 @@ class FootprintRecorder {
 
 // The names in a folder, sorted, with a '/' after each folder's. None if it cannot be listed.
 std::vector<std::string> ListFolder(const std::string& folder);
+
+// How those names are stored.
+std::string ListingText(const std::vector<std::string>& entries);
 
 // "/a/m.py" for "/a/__pycache__/m.cpython-312.pyc"; nothing for any other kind of file.
 std::optional<std::string> SourceOfBytecode(const std::string& path);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "harness/base/text.h"
 #include "harness/builds/file_hashes.h"
 #include "harness/builds/footprint.h"
 
@@ -51,6 +52,16 @@ class ViewPlanner {
   std::string first_change;  // The first path without which it would not be the old build.
 
  private:
+  using Entries = std::optional<std::vector<std::string>>;
+
+  Entries EntriesOf(const PathState& folder) const {
+    const auto listing = folder.target.empty() ? std::nullopt : snapshots_.Find(folder.target);
+    if (!listing) return std::nullopt;
+    const std::string text = ReadFile(*listing);
+    const std::vector<std::string_view> names = Split(text, '\0');
+    return std::vector<std::string>(names.begin(), names.end() - 1);
+  }
+
   std::string HashOf(const std::string& path, const PathState& state) const {
     return state.type == Type::kCache ? state.target : build_.files.at(path);
   }
@@ -69,8 +80,10 @@ class ViewPlanner {
         return !exists || !S_ISLNK(now.st_mode) || fs::read_symlink(path) != state.target;
       case Type::kSeen:
         return !exists || !S_ISREG(now.st_mode) || now.st_size != state.size;
-      case Type::kRead:
       case Type::kCache:
+        if (state.writable) return true;  // It gets a copy of its own.
+        [[fallthrough]];
+      case Type::kRead:
         // Python takes bytecode only for a source of the same age.
         return !exists || !S_ISREG(now.st_mode) || CurrentHash(path) != HashOf(path, state) ||
                (path.ends_with(".py") && ModifiedNs(now) != state.modified_ns);
@@ -88,9 +101,13 @@ class ViewPlanner {
     }
     // Python would otherwise write the bytecode of an old module among the user's files.
     const bool is_bytecode = in_covered && folder.ends_with("/__pycache__");
-    const bool covers = !exists || is_bytecode || !differing.empty() ||
-                        (state.entries && *state.entries != ListFolder(folder));
-    if (covers) view.push_back({in_covered ? Action::kFolder : Action::kCover, folder});
+    const Entries entries = EntriesOf(state);
+    const bool covers =
+        !exists || is_bytecode || !differing.empty() || (entries && *entries != ListFolder(folder));
+    if (covers && in_covered) view.push_back({Action::kFolder, folder});
+    // What the new side writes goes to a disk, and takes a disk's time.
+    if (covers && (state.writable || !in_covered))
+      view.push_back({state.writable ? Action::kCoverOnDisk : Action::kCover, folder});
     if (in_covered && !covers) view.push_back({Action::kShow, folder});
 
     for (const std::string& path : recorded) {
@@ -102,7 +119,7 @@ class ViewPlanner {
         Put(path, child, exists, differs);
       }
     }
-    if (covers && !is_bytecode) ShowOthers(folder, state, exists);
+    if (covers && !is_bytecode) ShowOthers(folder, entries, exists);
   }
 
   void Put(const std::string& path, const PathState& state, bool folder_exists, bool differs) {
@@ -147,17 +164,17 @@ class ViewPlanner {
   }
 
   // The entries that the build never used, though it may have listed them.
-  void ShowOthers(const std::string& folder, const PathState& state, bool exists) {
+  void ShowOthers(const std::string& folder, const Entries& entries, bool exists) {
     std::map<std::string, bool> is_folder;
     if (exists) {
       for (const std::string& entry : ListFolder(folder + "/")) {
-        if (!state.entries) is_folder[Child(folder, entry)] = entry.ends_with('/');
+        if (!entries) is_folder[Child(folder, entry)] = entry.ends_with('/');
       }
       for (const std::string& path : needed_) {
         if (path.substr(0, path.rfind('/')) == folder) is_folder[path] = true;
       }
     }
-    for (const std::string& entry : state.entries.value_or(std::vector<std::string>()))
+    for (const std::string& entry : entries.value_or(std::vector<std::string>()))
       is_folder[Child(folder, entry)] = entry.ends_with('/');
     for (const auto& [path, was_folder] : is_folder) {
       if (build_.paths.contains(path)) continue;

@@ -11,6 +11,7 @@
 #include "harness/base/error.h"
 #include "harness/base/hash.h"
 #include "harness/builds/file_hashes.h"
+#include "harness/builds/footprint.h"
 #include "harness/process/environment.h"
 
 namespace nightbench {
@@ -46,7 +47,7 @@ fs::path DefaultFolder(const fs::path& results) {
 FileHashes FilesToKeep(const Build& build) {
   FileHashes files = build.files;
   for (const auto& [path, state] : build.paths) {
-    if (state.type == PathState::Type::kCache) files[path] = state.target;
+    if (state.type == PathState::Type::kCache && !state.target.empty()) files[path] = state.target;
   }
   return files;
 }
@@ -80,15 +81,24 @@ void Snapshots::Claim(const Build& build) const {
   if (fs::exists(claims_ / build.id)) return;
   std::string names;
   for (const auto& [path, hash] : FilesToKeep(build)) names += hash + "\n";
+  for (const auto& [path, state] : build.paths) {
+    if (state.type == PathState::Type::kFolder && !state.target.empty())
+      names += state.target + "\n";
+  }
   for (const auto& [name, label] : build.program.secret_labels) names += label + "\n";
   WriteFileAtomically(claims_ / "owner", results_.native());
   WriteFileAtomically(claims_ / build.id, names);
 }
 
-std::string Snapshots::CopyFiles(const Build& build) {
+// The history has a known build as it was first seen, so its caches and listings are those of then.
+std::string Snapshots::CopyFiles(const Build& build, bool is_known) {
+  for (const auto& [path, state] : build.paths) {
+    if (!is_known && state.entries && !objects().Has(state.target))
+      WriteFileAtomically(folder_ / "objects" / state.target, ListingText(*state.entries));
+  }
   std::set<std::tuple<long, std::string, std::string>> missing;
   std::error_code gone;
-  for (const auto& [path, hash] : FilesToKeep(build)) {
+  for (const auto& [path, hash] : is_known ? build.files : FilesToKeep(build)) {
     if (ArchiveIn(results_).objects().Has(hash)) continue;
     const long size = fs::file_size(path, gone);
     // A crash may have left a copy short.
@@ -116,12 +126,13 @@ std::string Snapshots::Keep(const Build& build) {
     fs::permissions(folder_, fs::perms::owner_all);
     if (ReadKernelFile(PointerIn(results_)) != folder_)
       WriteFileAtomically(PointerIn(results_), folder_.native());
+    const bool is_known = fs::exists(claims_ / build.id);
     Claim(build);
     for (const auto& [name, label] : build.program.secret_labels) {
       const fs::path file = folder_ / "secrets" / label;
       if (!fs::exists(file)) WriteFileAtomically(file, secrets_.at(label));
     }
-    std::string problem = build.program.snapshot ? CopyFiles(build) : "";
+    std::string problem = build.program.snapshot ? CopyFiles(build, is_known) : "";
     AppendNewHashes(folder_ / "hashes");
     return problem;
   } catch (const HarnessError& error) {

@@ -52,7 +52,7 @@ class Snapshots {
  private:
   Objects objects() const { return Objects(folder_ / "objects"); }
   void Claim(const Build& build) const;
-  std::string CopyFiles(const Build& build);
+  std::string CopyFiles(const Build& build, bool is_known);
   std::set<std::string> Claimed() const;
 
   std::filesystem::path results_, folder_, claims_;

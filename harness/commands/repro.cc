@@ -70,6 +70,9 @@ Row Replay(Scratch& scratch, const History& history, const Config& config, const
   };
   earlier.prior[item.metric == Metric::kBaseline ? Metric::kLatency : item.metric] =
       item.change.against;
+  // A tail of unknown cause is judged against what the latency has done.
+  if (item.change.unexplained && item.metric == Metric::kTail)
+    earlier.prior[Metric::kLatency] = row.metrics.at(Metric::kLatency).against;
   Row again = MeasureRow(scratch.context, job, earlier);
   if (item.change.unexplained) MarkUnexplainedLosses({&again, 1}, 0);
   return again;

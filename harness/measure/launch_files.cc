@@ -24,15 +24,21 @@ FileView ViewFor(const Launch& launch, const Snapshots& snapshots) {
   }
 }
 
-// Paths go into the history.
-void DropPathsWithSecrets(const Secrets& secrets, Footprint& footprint) {
+constexpr size_t kShortestSecretInPaths = 12;
+
+// Paths go into the history. A file whose path is masked still counts as a change, but cannot be
+// restored. A short secret, such as "postgres", is in a path only by chance.
+void MaskPaths(Environment variables, Footprint& footprint) {
+  std::erase_if(variables, [](const auto& variable) {
+    return variable.second.size() < kShortestSecretInPaths;
+  });
+  if (variables.empty()) return;
+  const Secrets secrets(variables);
   const auto tells = [&](const std::string& text) { return secrets.Masked(text) != text; };
-  std::erase_if(footprint.files, [&](const auto& file) { return tells(file.first); });
+  for (const auto& [path, hash] : std::exchange(footprint.files, {}))
+    footprint.files[secrets.Masked(path)] = hash;
   std::erase_if(footprint.paths,
                 [&](const auto& path) { return tells(path.first) || tells(path.second.target); });
-  for (auto& [path, state] : footprint.paths) {
-    if (state.entries && std::ranges::any_of(*state.entries, tells)) state.entries.reset();
-  }
 }
 
 }  // namespace
@@ -41,6 +47,11 @@ LaunchFiles::LaunchFiles(const Launch& launch, const Snapshots& snapshots)
     : launch_(launch),
       view_(ViewFor(launch, snapshots)),
       recorder_(launch.cache, view_.empty() ? nullptr : launch.restore.get()) {
+  for (ViewStep& step : view_) {
+    if (step.action != ViewStep::Action::kCoverOnDisk) continue;
+    // Unlike /tmp, it is never in memory.
+    step.source = fs::canonical(scratch_.emplace_back("/var/tmp").path());
+  }
   if (launch.watch && launch.program.snapshot && WatchProblem().empty())
     watch_.emplace([this](const PathCall& call) { recorder_.Note(call); });
 }
@@ -76,13 +87,12 @@ Footprint LaunchFiles::Read(const FileHashes& mapped, const std::vector<std::str
   }
   Footprint footprint = recorder_.Finish(known);
   if (!watch_) footprint.paths.clear();
-  if (!launch_.program.secrets.empty())
-    DropPathsWithSecrets(Secrets(launch_.program.secrets), footprint);
   // A command has ended, and only its watch can say what it loaded.
   const FileHashes& loaded = launch_.program.one_shot ? footprint.files : mapped;
   const bool can_tell = view_.empty() && (watch_ || !launch_.program.one_shot);
   if (const auto problem = can_tell ? FindSubstitute(launch_.program, loaded) : std::nullopt)
     throw CaseFailure(Status::kFailToRun, *problem, launch_.role);
+  MaskPaths(launch_.program.secrets, footprint);
   return footprint;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <optional>
 
 #include "harness/builds/footprint.h"
@@ -25,6 +26,7 @@ class LaunchFiles {
  private:
   const Launch& launch_;
   FileView view_;
+  std::list<TemporaryFolder> scratch_;
   FootprintRecorder recorder_;
   std::optional<PathWatch> watch_;
 };

@@ -165,10 +165,9 @@ void RowMeasurement::FollowUp() {
         change.paired || (metric == Metric::kBaseline && BaselineIsSuspect(change) &&
                           references_->Require(metric, reference));
     // These are no verdict yet, but may become one.
-    const bool may_be_loss =
-        InfoOf(metric).adds_to
-            ? change.verdict == Verdict::kInconclusive && change.change > 1
-            : metric == Metric::kLatency && change.change > kMinUnexplainedChange;
+    const bool may_be_loss = InfoOf(metric).adds_to ? change.change > 1
+                                                    : metric == Metric::kLatency &&
+                                                          change.change > kMinUnexplainedChange;
     if (!paired && (Moved(change.verdict) || may_be_loss)) {
       speedup_pairs_ = std::max(speedup_pairs_, kWorkersForUnpaired);
     }

@@ -29,21 +29,37 @@ bool IsNoPartOf(const Build& build, const Case& subject, const fs::path& file) {
 }
 
 // A file that a worker read which shows that it is not the recorded build; empty if there is none.
-std::string ForeignFile(const Build& build, const Case& subject, const Footprint& footprint) {
+std::string ForeignFile(const Build& build, const Launch& launch, const Footprint& footprint) {
+  const Case& subject = launch.subject;
   const auto contents = [](const FileHashes& files) {
     std::set<std::string> hashes;
     for (const auto& [path, hash] : files) hashes.insert(hash);
     return hashes;
   };
   const std::set<std::string> recorded = contents(build.files);
-  // Without a record of its links, another file may stand where one of its own did.
-  const bool may_be_swapped =
-      build.paths.empty() && !std::ranges::includes(contents(footprint.files), recorded);
+  // Unless its links are restored, another file may stand where one of its own did.
+  const bool may_be_swapped = (build.paths.empty() || !launch.restore) &&
+                              !std::ranges::includes(contents(footprint.files), recorded);
   for (const auto& [path, hash] : footprint.files) {
     if (const auto own = build.files.find(path); own != build.files.end()) {
       if (own->second != hash) return path;
     } else if (!recorded.contains(hash) && !IsNoPartOf(build, subject, path)) {
-      if (may_be_swapped || footprint.changed_at.at(path) > build.recorded) return path;
+      if (may_be_swapped || !footprint.changed_at.contains(path) ||
+          footprint.changed_at.at(path) > build.recorded)
+        return path;
+    }
+  }
+  using Type = PathState::Type;
+  for (const auto& [path, now] : footprint.paths) {
+    const auto found = build.paths.find(path);
+    if (found == build.paths.end() || IsNoPartOf(build, subject, path)) continue;
+    const PathState& then = found->second;
+    const auto is_own = [](Type type) { return type == Type::kWritten || type == Type::kCache; };
+    if (is_own(now.type) || is_own(then.type) || path.ends_with("/__pycache__")) continue;
+    if ((now.type == Type::kAbsent) != (then.type == Type::kAbsent) ||
+        (then.type == Type::kLink && now.target != then.target) ||
+        (then.type == Type::kSeen && now.size != then.size)) {
+      return path;
     }
   }
   return "";
@@ -75,9 +91,9 @@ std::unique_ptr<Runner> Side::Try(bool will_check) {
   Observe(*runner);
   for (const auto& [path, state] : cold.paths) {
     PathState& merged = footprint_.paths.try_emplace(path, state).first->second;
-    if (state.type == PathState::Type::kRead && merged.type != PathState::Type::kWritten)
+    if (state.type == PathState::Type::kRead && merged.type == PathState::Type::kSeen)
       merged = state;
-    if (!merged.entries) merged.entries = state.entries;
+    if (!merged.entries && state.entries) merged = state;
     if (merged.type != PathState::Type::kRead) cold.files.erase(path);
   }
   footprint_.files.merge(cold.files);
@@ -124,7 +140,7 @@ std::unique_ptr<Runner> Side::Identify(bool will_check) {
     launch_ = std::move(way);
     try {
       std::unique_ptr<Runner> runner = Try(will_check);
-      const std::string foreign = ForeignFile(build_, launch_.subject, footprint_);
+      const std::string foreign = ForeignFile(build_, launch_, footprint_);
       if (foreign.empty()) return runner;
       throw CaseFailure(Status::kSkipped,
                         "it now reads " + foreign + ", which is not as it was on its night",

@@ -95,6 +95,8 @@ bool Take(const ViewStep& step) {
   switch (step.action) {
     case Action::kCover:
       return MountInMemory(target);
+    case Action::kCoverOnDisk:
+      return Bind(kReal + step.source, target);
     case Action::kFolder:
       return mkdir(target.c_str(), S_IRWXU | S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH) == 0;
     case Action::kLink:

@@ -9,6 +9,7 @@ namespace nightbench {
 struct ViewStep {
   enum class Action {
     kCover,         // Hides a folder behind an empty one in memory. The rest fill such folders.
+    kCoverOnDisk,   // The same, behind the folder `source`.
     kFolder,        // An empty one.
     kLink,          // A symbolic link to `source`.
     kShow,          // The real file or folder, if it still exists.

@@ -1,30 +1,33 @@
 #include "harness/records/build.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <filesystem>
 #include <functional>
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "harness/base/hash.h"
 #include "harness/records/json.h"
 
 namespace nightbench {
 
+std::string FoundAt(const std::string& path, const PathState& state) {
+  using Type = PathState::Type;
+  if (state.type == Type::kSeen) return fmt::format("{} bytes", state.size);
+  if (state.type == Type::kLink) return "a link to " + state.target;
+  if (state.type != Type::kFolder || path.ends_with("/__pycache__")) return "";
+  return state.listing_counts ? "a folder with entries " + state.target : "a folder";
+}
+
 Build MakeBuild(Program program, FileHashes files, std::map<std::string, std::string> versions,
                 PathStates paths) {
-  std::multiset<std::string> contents;
-  const auto add = [&](std::string_view path, const auto& content) {
-    contents.insert(fmt::format("{} {}", path.substr(path.rfind('/') + 1), content));
-  };
-  for (const auto& [path, hash] : files) add(path, hash);
+  std::string found;
+  for (const auto& [path, hash] : files) found += fmt::format("{} {}\n", path, hash);
   for (const auto& [path, state] : paths) {
-    if (state.type == PathState::Type::kSeen) add(path, state.size);
+    if (const std::string what = FoundAt(path, state); !what.empty())
+      found += fmt::format("{} {}\n", path, what);
   }
-  const std::string fingerprint =
-      files.empty() ? "" : HashText(fmt::to_string(fmt::join(contents, "/")));
+  const std::string fingerprint = files.empty() ? "" : HashText(found);
   const nlohmann::json identity = {program.revision,    program.command,       program.folder,
                                    program.environment, program.secret_labels, fingerprint};
   return {HashText(Dump(identity)), std::move(program),  fingerprint,

@@ -42,12 +42,14 @@ struct PathState {
   };
 
   Type type = Type::kAbsent;
-  std::string target{};  // Of a link; or the hash of a cache.
+  std::string target{};  // Of a link; or the hash of a cache, or of a folder's entries.
   long size = 0;
   long modified_ns = 0;
   unsigned mode = 0;
-  bool writable = false;  // It opened the file for writing too.
-  // Of a folder that it listed. The name of a folder ends in '/'.
+  bool writable = false;        // It opened the file for writing too, or wrote in the folder.
+  bool listing_counts = false;  // Other entries would be a change.
+  // Of a folder that it listed; the name of a folder ends in '/'. They are kept with the snapshots,
+  // as most are no business of the history's readers.
   std::optional<std::vector<std::string>> entries{};
 };
 
@@ -58,7 +60,7 @@ using PathStates = std::map<std::string, PathState>;  // By path, with links res
 struct Build {
   std::string id;
   Program program;
-  std::string fingerprint;  // Of the files' names and contents, so that a copy elsewhere shares it.
+  std::string fingerprint;  // Of all that it found at its paths.
   FileHashes files;
   std::map<std::string, std::string> versions;
   PathStates paths{};       // Empty if it was not watched.
@@ -68,6 +70,9 @@ struct Build {
 
 Build MakeBuild(Program program, FileHashes files = {},
                 std::map<std::string, std::string> versions = {}, PathStates paths = {});
+
+// What the build found at a path, as far as that tells it from another; empty if it does not.
+std::string FoundAt(const std::string& path, const PathState& state);
 
 // Where `path` led on the build's night, with its links followed.
 std::string RecordedPath(const Build& build, const std::string& path);

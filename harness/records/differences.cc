@@ -46,7 +46,7 @@ Table Variables(const Program& program) {
 Table Contents(const Build& build) {
   Table contents = build.files;
   for (const auto& [path, state] : build.paths) {
-    if (state.type == PathState::Type::kSeen) contents[path] = fmt::format("{} bytes", state.size);
+    if (state.type == PathState::Type::kSeen) contents[path] = FoundAt(path, state);
   }
   return contents;
 }
@@ -110,7 +110,15 @@ std::vector<std::string> Differences(const Build& old_build, const Build& new_bu
   Compare("variable ", Variables(old_build.program), Variables(new_build.program), lines);
   if (old_build.files.empty() || new_build.files.empty()) return lines;
   Compare("version of ", old_build.versions, new_build.versions, lines);
+  const size_t before_files = lines.size();
   CompareFiles(Contents(old_build), Contents(new_build), lines);
+  // Links and folders mostly change along with the files behind them.
+  if (lines.size() > before_files) return lines;
+  for (const auto& [path, state] : new_build.paths) {
+    if (const auto old_state = old_build.paths.find(path); old_state != old_build.paths.end())
+      Compare("", {{path, FoundAt(path, old_state->second)}}, {{path, FoundAt(path, state)}},
+              lines);
+  }
   return lines;
 }
 

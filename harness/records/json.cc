@@ -109,7 +109,7 @@ NIGHTBENCH_RECORD(Task, subject, baseline, placement, timeout_s, budget_s, pair_
 NIGHTBENCH_RECORD(Program, revision, command, folder, environment, secret_labels, watched, snapshot,
                   native, archivable, caches_compile, lists_modules, one_shot)
 NIGHTBENCH_FIELDS(PathState, WriteFields, ReadFields, type, target, size, modified_ns, mode,
-                  writable, entries)
+                  writable, listing_counts)
 
 // A build has thousands of these, so defaults are left out.
 void to_json(json& object, const PathState& value) {

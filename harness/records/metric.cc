@@ -39,7 +39,8 @@ Change NotCompared(Verdict verdict, const Reference& against, std::optional<doub
 
 void ClearSameBuild(Metric metric, Change& change) {
   // A speedup also depends on the baseline's build, which may differ.
-  if (change.change && metric != Metric::kSpeedup) change.verdict = Verdict::kUnchanged;
+  if (change.change && metric != Metric::kSpeedup && !InfoOf(metric).adds_to)
+    change.verdict = Verdict::kUnchanged;
   if (Moved(change.verdict)) change.verdict = Verdict::kInconclusive;
 }
 

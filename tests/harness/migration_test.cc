@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "harness/findings/unexplained.h"
 #include "tests/harness/program.h"
 
 namespace nightbench {
@@ -29,6 +30,25 @@ TEST_F(Version1, IsReadWholeAndLeftAsItIs) {
   EXPECT_THAT(Run("compare previous last --json").Each("rows", "verdict"),
               testing::UnorderedElementsAre("slower", "slower", "unchanged"));
   EXPECT_EQ(ReadFile(At("results/history.sqlite")), before);
+}
+
+TEST_F(Version1, ItsFiguresAloneRaiseNoLossOfUnknownCause) {
+  Row row;
+  row.host = "here";
+  row.calls = 40;
+  row[Metric::kMemory] = 200;
+  row.metrics[Metric::kMemory] = {.old_value = 200,
+                                  .new_value = 200,
+                                  .change = 0,
+                                  .interval = {},
+                                  .verdict = Verdict::kUnchanged,
+                                  .against = {"night", "build", "here", "", 100}};
+  row.metrics[Metric::kTail].against.build = "build";
+  MarkUnexplainedLosses({&row, 1}, 0);
+  EXPECT_EQ(row.metrics[Metric::kMemory].verdict, Verdict::kUnchanged);
+  row.metrics[Metric::kTail].against.value = 1;
+  MarkUnexplainedLosses({&row, 1}, 0);
+  EXPECT_EQ(row.metrics[Metric::kMemory].verdict, Verdict::kSlower);
 }
 
 TEST_F(Version1, GoesOnPairedWithItsArchivedWorkers) {

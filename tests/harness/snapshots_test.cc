@@ -126,6 +126,68 @@ TEST_F(Snapshot, TheOldBuildFollowsItsOwnLinks) {
   ExpectPairedLoss(Nightly(), 0.25, "v2/cost");
 }
 
+TEST_F(Snapshot, SoDoesAnArchivedOne) {
+  config["backends"]["mine"]["archive"] = true;
+  Variable("FAKE_FACTORS") = "current";
+  Write("a", "1");
+  Write("b", "1.25");
+  fs::create_symlink("a", At("current"));
+  Nightly();
+  Install("1.2");
+  Shell("ln -sfn b current");
+  ExpectPairedLoss(Nightly(), 0.5, "libfake.so");
+}
+
+TEST_F(Snapshot, ALinkAFolderOrAListingAloneIsAChange) {
+  Script(
+      "cat a b >/dev/null; read -r ms < link; [ -d debug ] && ms=$((2 * ms))\n"
+      "set -- queue/*; export FAKE_MS=$((ms * $#))");
+  Write("a", "100\n");
+  Write("b", "110\n");
+  Write("queue/1", "");
+  fs::create_symlink("a", At("link"));
+  Nightly();
+  Shell("ln -sfn b link");
+  ExpectPairedLoss(Nightly(), 0.1, "a link to b");
+  Run("accept F1 --reason fine");
+  fs::create_directory(At("debug"));
+  ExpectPairedLoss(Nightly(), 1, "debug");
+  Run("accept F2 --reason fine");
+  Write("queue/private-name", "");
+  ExpectPairedLoss(Nightly(), 1, "queue");
+  EXPECT_EQ(Shell("grep -rl private-name results").output, "");
+}
+
+TEST_F(Snapshot, NeitherSideRunsOnWhatTheOtherHasMade) {
+  Variable("FAKE_FACTORS") = "out/made";
+  for (const std::string condition : {"[ out/made -nt source ] ||", ""}) {
+    config["results"] = condition.empty() ? "always" : "if_stale";
+    Script("mkdir -p out; " + condition + " cat source > out/made");
+    for (const char* cost : {"1", "1.0"}) {
+      Write("source", cost);
+      EXPECT_EQ(Nightly().status, 0);
+    }
+    Write("source", "1.15");
+    ExpectPairedLoss(Nightly(), 0.15, "source");
+    EXPECT_EQ(ReadFile(At("out/made")), "1.15");
+  }
+}
+
+TEST_F(Snapshot, ASecretInAPathHidesNoFile) {
+  for (const std::string secret : {"postgres", "a-long-and-real-secret"}) {
+    config["results"] = fmt::format("results{}", secret.size());
+    Variable("DB_PASSWORD") = secret;
+    Script("read -r ms < $DB_PASSWORD/ms; export FAKE_MS=$ms");
+    Write(secret + "/ms", "100\n");
+    Nightly();
+    Write(secret + "/ms", "10000\n");
+    const json row = Nightly().Row();
+    EXPECT_EQ(row["verdict"], "slower");
+    EXPECT_EQ(row["paired"], secret == "postgres");
+  }
+  EXPECT_EQ(Shell("grep -rl real-secret results22").output, "");
+}
+
 TEST_F(Snapshot, TwoFilesThatSwapContentsAreAChange) {
   Script("read -r a < a; read -r b < b; export FAKE_MS=$a");
   Write("a", "100\n");

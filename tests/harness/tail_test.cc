@@ -110,6 +110,19 @@ TEST_F(Nights, AStallIsARegressionInTheTailUntilItIsFixed) {
   }
 }
 
+TEST_F(Nights, SoIsAStallThatNothingKnownExplains) {
+  rows = 1;
+  Behaviour does{.latency_s = 0.002, .stall_factor = 100};
+  machine.behaviour = [&](int, const Case&) { return does; };
+  Run(0);
+  does.stall_period = 15;
+  const Outcome outcome = Run(0);
+  ASSERT_THAT(Kinds(outcome), ElementsAre("regression"));
+  EXPECT_THAT(outcome.findings[0].summary, HasSubstr("tail"));
+  does.stall_period = 0;
+  EXPECT_THAT(Kinds(Run(0)), ElementsAre("fixed"));
+}
+
 TEST_F(Nights, ATailOfFewCallsIsNotCalledUnchanged) {
   rows = 1;
   Latencies({10});
