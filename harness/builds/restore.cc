@@ -79,7 +79,9 @@ class ViewPlanner {
       case Type::kLink:
         return !exists || !S_ISLNK(now.st_mode) || fs::read_symlink(path) != state.target;
       case Type::kSeen:
-        return !exists || !S_ISREG(now.st_mode) || now.st_size != state.size;
+        // As make does, it may go by the file's age.
+        return !exists || !S_ISREG(now.st_mode) || now.st_size != state.size ||
+               ModifiedNs(now) != state.modified_ns;
       case Type::kCache:
         if (state.writable) return true;  // It gets a copy of its own.
         [[fallthrough]];
@@ -132,7 +134,7 @@ class ViewPlanner {
       return;
     }
     if (state.type == Type::kRead || state.type == Type::kCache) return PutFile(path, state);
-    if (first_change.empty() && folder_exists && state.type != Type::kAbsent) first_change = path;
+    if (first_change.empty() && folder_exists && state.type == Type::kLink) first_change = path;
     if (state.type == Type::kLink) view.push_back({Action::kLink, path, state.target});
     if (state.type == Type::kSeen)
       view.push_back({Action::kBlank, path, "", state.mode, state.size, state.modified_ns});

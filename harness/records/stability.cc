@@ -20,6 +20,17 @@ bool HasVisited(std::span<const double> stored, double value) {
                              [&](double level) { return SameLevel(level, value); });
 }
 
+// A spike comes back once. A step to a new level after it makes no pattern.
+bool ReturnsToItsLevels(std::vector<double> values, double tonight) {
+  values.push_back(tonight);
+  int returns = 0;
+  for (size_t night = 1; night < values.size(); ++night) {
+    returns += !SameLevel(values[night], values[night - 1]) &&
+               HasVisited(std::span(values).first(night), values[night]);
+  }
+  return returns > 1;
+}
+
 // A step to a level that the row knew was taken for a jump. It is none if the row has now stayed
 // there for three nights, and longer than ever before. Returns the last night before the step.
 std::optional<size_t> BeforeLastingStep(std::span<const double> stored, double tonight) {
@@ -56,9 +67,9 @@ void MarkIfJumping(Row& row, Series series) {
     return;
   }
   std::vector<double> steps = series.unexplained_steps;
-  if ((!latency.paired || !Moved(latency.verdict)) && HasVisited(stored, tonight))
+  if (!latency.paired || !Moved(latency.verdict))
     steps.push_back(std::log(tonight / stored.back()));
-  if (!JumpsBackAndForth(steps)) return;
+  if (!JumpsBackAndForth(steps) || !ReturnsToItsLevels(stored, tonight)) return;
   row.unstable = true;
   row.notes.emplace_back("its latency jumps between levels from night to night");
   // Only a level that it has not visited before means anything.

@@ -121,6 +121,7 @@ TEST_F(Nights, ASpikeHidesNoLaterStep) {
   Latencies({1, 1, 1, 1, 1, 1.6, 1, 1, 1, 1, 1.13});
   for (int night = 0; night < 10; ++night) Run(night);
   EXPECT_THAT(Kinds(Run(10)), ElementsAre("regression"));
+  EXPECT_THAT(Kinds(Run(11)), ElementsAre("old regression"));
 }
 
 TEST_F(Nights, AStepToTheLevelOfEarlierSpikesIsALossOnceItLasts) {
