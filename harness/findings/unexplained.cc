@@ -68,8 +68,8 @@ void MarkUnexplainedLosses(std::span<Row> rows, double probe_shift) {
     Mark(row, Metric::kLatency, (1 + both_sides.interval->back()) / std::exp(shift));
     row.machine.reset();
   }
-  // The host's own spikes can triple a tail, and come in many rows at once.
-  constexpr double kFarTail = 5;
+  // The host's own spikes may have spared the stored tail, and come in many rows at once.
+  constexpr double kFarTail = 10;
   const auto stalls = [](const Row& row) {
     const double of_latency = GrowthOf(row, Metric::kLatency);
     return of_latency > 0 && GrowthOf(row, Metric::kTail) > kFarTail * std::max(1.0, of_latency);
