@@ -20,6 +20,7 @@ dependencies:
   - sqlitecpp
   - indicators
   - xxhash
+  - libsodium
   - inja
   - libonnx=1.22
   - libprotobuf

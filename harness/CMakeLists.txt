@@ -8,6 +8,7 @@ find_package(indicators REQUIRED)
 find_package(inja 3.5 REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.12)
+pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
 
 # Neither OpenMP nor oneDNN belongs here: an OpenMP runtime narrows the affinity mask that workers
 # would inherit.
@@ -20,7 +21,8 @@ nightbench_embed(harness kEmbeddedFiles harness/base/embedded.h ${templates}
   "${PROJECT_SOURCE_DIR}/scripts/python_worker/nightbench_worker/backends.json")
 target_link_libraries(harness
   PUBLIC fmt::fmt spdlog::spdlog nlohmann_json::nlohmann_json SQLiteCpp Threads::Threads
-  PRIVATE CLI11::CLI11 pantor::inja indicators::indicators PkgConfig::hwloc PkgConfig::xxhash)
+  PRIVATE CLI11::CLI11 pantor::inja indicators::indicators PkgConfig::hwloc PkgConfig::sodium
+    PkgConfig::xxhash)
 target_precompile_headers(harness PRIVATE
   <algorithm> <chrono> <filesystem> <functional> <map> <memory> <optional> <set> <string> <vector>
   <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp> <spdlog/spdlog.h>)

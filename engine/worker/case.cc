@@ -118,8 +118,11 @@ models::ModelGraph Case::Prepare(bool will_check) {
   if (will_check) memory.Require(footprint.ToCheck(), "to check its accuracy");
   // Packed for AMP, weights take half the room.
   resident_bytes_ = footprint.inputs + footprint.outputs + footprint.weights / (is_amp() ? 2 : 1);
-  if (inputs.empty()) inputs = models::SeededInputs(*model, sizes);
   return onnx ? std::move(built) : BuildGraph();
+}
+
+void Case::MakeInputs() {
+  if (inputs.empty()) inputs = models::SeededInputs(*model, sizes);
 }
 
 void Case::RequireRoomFor(const engine::Program& program) const {

@@ -18,10 +18,12 @@ struct UnknownModel : engine::InvalidModel {
 struct Case {
   explicit Case(const Json& whole_request);
 
-  // Builds the graph and makes the inputs, once it is known that they fit. Throws DoesNotFit.
+  // Builds the graph, once it is known that it fits with its inputs. Throws DoesNotFit.
   models::ModelGraph Prepare(bool will_check);
   // Likewise for the memory that the compiled program will touch when it runs.
   void RequireRoomFor(const engine::Program& program) const;
+  // Seeded ones, unless a file gave them.
+  void MakeInputs();
   // The weights are made or read anew each time, so that only a compiled copy stays in memory.
   models::ModelGraph BuildGraph() const;
   bool is_amp() const { return options.precision == engine::Precision::kBf16; }

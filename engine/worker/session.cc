@@ -108,6 +108,7 @@ Json Session::Dispatch(const Json& request) {
   if (op == "describe") return DescribeOnnx(Case(request));
   if (op == "operators") return ListOnnxOperators();
   if (op == "selftest") return SelfTest();
+  if (op == "bf16") return {{"bf16", AmpLabel(engine::Backend::kOneDnn)}};
   if (op == "peak") return {{"gflops", kernels::MeasurePeakGflops(request.value("threads", 1))}};
   if (op == "load") return Load(request);
   static const std::map<std::string, Json (Session::*)(const Json&)> kNeedACase = {
@@ -124,8 +125,14 @@ Json Session::Dispatch(const Json& request) {
 Json Session::Load(const Json& request) {
   program_.reset();
   loading_ = true;
-  Case& loaded = case_.emplace(request);
-  models::ModelGraph built = loaded.Prepare(request.value("will_check", false));
+  const double opening_s = Time([&] { case_.emplace(request); });
+  Case& loaded = *case_;
+  if (loaded.options.backend != engine::Backend::kCompiled || kernels::onednn::HasAmx())
+    kernels::onednn::RequireUsable(loaded.options.threads);
+  models::ModelGraph built;
+  const double building_s =
+      Time([&] { built = loaded.Prepare(request.value("will_check", false)); });
+  loaded.MakeInputs();
   Json reply{{"case", loaded.ToJson()},
              {"parameters", built.parameters},
              {"gflop", models::CountGflop(built.graph, loaded.sizes)},
@@ -141,6 +148,7 @@ Json Session::Load(const Json& request) {
     reply["compile_s"] =
         Time([&] { program_.emplace(std::move(built.graph), loaded.sizes, loaded.options); });
   });
+  reply["load_s"] = opening_s + building_s + reply["compile_s"].get<double>();
   loaded.RequireRoomFor(*program_);
   if (instructions) reply["compile_instructions"] = *instructions;
   for (const auto& [phase, seconds] : program_->phases()) reply["compile_phases"][phase] = seconds;

@@ -18,6 +18,9 @@ std::vector<std::string_view> Split(std::string_view text, char separator);
 // The pieces between runs of white space. They point into `text`.
 std::vector<std::string_view> Words(std::string_view text);
 
+// Whether any of the shell's patterns, with `*`, `?` and `[...]`, matches the whole name.
+bool MatchesAny(const std::string& name, const std::vector<std::string>& patterns);
+
 // The number that the whole of `text` spells, white space around it aside.
 template <typename Number>
 std::optional<Number> ParseNumber(std::string_view text) {

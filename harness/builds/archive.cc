@@ -4,9 +4,12 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
+#include "harness/base/files.h"
 #include "harness/builds/elf.h"
 #include "harness/builds/fingerprint.h"
+#include "harness/records/json.h"
 
 namespace nightbench {
 namespace {
@@ -50,7 +53,7 @@ std::map<fs::path, std::string> Links(const Build& build) {
 }  // namespace
 
 void Archive::Store(const Build& build) const {
-  if (!build.program.archivable) return;
+  if (!build.program.archivable || build.fingerprint.empty()) return;
   for (const auto& [path, hash] : CodeOf(build)) {
     if (!objects().Find(hash)) objects().Add(path, hash);
   }
@@ -90,20 +93,40 @@ std::optional<Program> Archive::Find(const Build& build) const {
   return program;
 }
 
-void Archive::KeepOnly(const std::set<std::string>& ids) const {
-  if (!fs::exists(folder_ / "objects")) return;
-  std::set<std::string> used;
-  for (const auto& home : fs::directory_iterator(folder_)) {
-    if (!IsNamedByHash(home)) continue;
-    if (!ids.contains(home.path().filename())) {
-      if (HoldsOnlyLinks(home)) fs::remove_all(home);
-      continue;
-    }
-    for (const auto& link : fs::recursive_directory_iterator(home)) {
-      if (link.is_symlink()) used.insert(fs::read_symlink(link).filename());
-    }
+void Archive::Remove(const std::set<std::string>& ids) const {
+  std::error_code absent;
+  for (const fs::path& record : fs::directory_iterator(folder_ / "records", absent)) {
+    if (ids.contains(record.filename())) fs::remove(record);
   }
-  objects().KeepOnly(used);
+  std::set<fs::path> freed, used;
+  for (const fs::path& home : fs::directory_iterator(folder_, absent)) {
+    if (!IsNamedByHash(home) || !fs::is_directory(home)) continue;
+    const bool goes = ids.contains(home.stem()) && HoldsOnlyLinks(home);
+    for (const auto& link : fs::recursive_directory_iterator(home, absent)) {
+      if (link.is_symlink()) (goes ? freed : used).insert(fs::read_symlink(link).filename());
+    }
+    if (goes) fs::remove_all(home);
+  }
+  for (const fs::path& hash : freed) {
+    if (!used.contains(hash)) fs::remove(folder_ / "objects" / hash);
+  }
+}
+
+bool Archive::HasBuilds() const {
+  std::error_code absent;
+  return std::ranges::any_of(fs::directory_iterator(folder_, absent), [](const fs::path& home) {
+    return IsNamedByHash(home) && fs::is_symlink(home / "worker");
+  });
+}
+
+void Archive::StoreRecord(const Build& build) const {
+  WriteFileAtomically(RecordOf(build.id), Dump(build));
+}
+
+std::optional<Build> Archive::FindRecord(const std::string& id) const {
+  const auto record =
+      nlohmann::json::parse(ReadKernelFile(RecordOf(id)), nullptr, /*allow_exceptions=*/false);
+  return record.contains("program") ? std::optional(record.get<Build>()) : std::nullopt;
 }
 
 }  // namespace nightbench

@@ -14,6 +14,7 @@ namespace nightbench {
 // Unlike a snapshot, it needs no namespace and travels with the results folder.
 //
 //   objects/HASH       each file once, by its contents
+//   records/ID         what the history says of each build, archived or not
 //   ID/worker          links to them: the executable,
 //   ID/loader          its dynamic loader,
 //   ID/lib/SONAME      and every library that it mapped, the C library included
@@ -28,12 +29,20 @@ class Archive {
   // A program that runs the copy, and looks nowhere else for a library that the copy has.
   std::optional<Program> Find(const Build& build) const;
 
-  // Removes every build but these, and the files that only the others used.
-  void KeepOnly(const std::set<std::string>& ids) const;
+  // Removes these builds, and the files that only they used.
+  void Remove(const std::set<std::string>& ids) const;
+  bool HasBuilds() const;
+
+  // A build's published record, from which a lost history gets it back.
+  void StoreRecord(const Build& build) const;
+  bool HasRecord(const std::string& id) const { return std::filesystem::exists(RecordOf(id)); }
+  std::optional<Build> FindRecord(const std::string& id) const;
 
   Objects objects() const { return Objects(folder_ / "objects"); }
 
  private:
+  std::filesystem::path RecordOf(const std::string& id) const { return folder_ / "records" / id; }
+
   std::filesystem::path folder_;
 };
 

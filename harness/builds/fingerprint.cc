@@ -13,15 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Other arguments may name what the worker writes, such as a log.
-bool IsCode(const fs::path& file) {
-  static const std::set<fs::path> kExtensions = {".py", ".pyz", ".sh", ".bash", ".pl", ".rb",
-                                                 ".js", ".lua", ".jl", ".jar",  ".so"};
-  std::error_code not_a_path;
-  return fs::is_regular_file(file, not_a_path) &&
-         (kExtensions.contains(file.extension()) || access(file.c_str(), X_OK) == 0);
-}
-
 fs::path FindExecutable(const Program& program) {
   const fs::path name = program.command.at(0);
   if (name.has_parent_path()) return program.folder / name;
@@ -34,6 +25,14 @@ fs::path FindExecutable(const Program& program) {
 }
 
 }  // namespace
+
+bool IsCode(const fs::path& file) {
+  static const std::set<fs::path> kExtensions = {".py", ".pyz", ".sh", ".bash", ".pl", ".rb",
+                                                 ".js", ".lua", ".jl", ".jar",  ".so"};
+  std::error_code not_a_path;
+  return fs::is_regular_file(file, not_a_path) &&
+         (kExtensions.contains(file.extension()) || access(file.c_str(), X_OK) == 0);
+}
 
 FileHashes HashFiles(const std::vector<fs::path>& paths) {
   FileHashes files;
@@ -54,6 +53,7 @@ std::vector<fs::path> NamedFiles(const Program& program) {
   std::vector<fs::path> files = {FindExecutable(program)};
   for (const std::string& word : std::span(program.command).subspan(1)) {
     const fs::path file = fs::path(program.folder) / word;
+    // Other arguments may name what the worker writes, such as a log.
     if (IsCode(file)) files.push_back(file);
   }
   for (const std::string& watched : program.watched) {

@@ -10,6 +10,9 @@
 
 namespace nightbench {
 
+// Whether it is a program, a script or a library.
+bool IsCode(const std::filesystem::path& file);
+
 // Of those that exist, by their real paths.
 FileHashes HashFiles(const std::vector<std::filesystem::path>& paths);
 

@@ -39,12 +39,12 @@ std::string InterpreterOf(const std::string& program) {
   return words.empty() ? "" : std::string(words.front());
 }
 
+}  // namespace
+
 std::optional<struct stat> FactsOf(const std::string& path) {
   struct stat facts{};
   return lstat(path.c_str(), &facts) == 0 ? std::optional(facts) : std::nullopt;
 }
-
-}  // namespace
 
 long ModifiedNs(const struct stat& facts) {
   return facts.st_mtim.tv_sec * 1'000'000'000 + facts.st_mtim.tv_nsec;
@@ -73,6 +73,17 @@ std::optional<std::string> SourceOfBytecode(const std::string& path) {
   if (at == std::string::npos || !path.ends_with(".pyc")) return std::nullopt;
   const std::string name = path.substr(at + kFolder.size());
   return fmt::format("{}/{}.py", path.substr(0, at), name.substr(0, name.find('.')));
+}
+
+void AddColdStart(Footprint cold, Footprint& footprint) {
+  for (const auto& [path, state] : cold.paths) {
+    PathState& merged = footprint.paths.try_emplace(path, state).first->second;
+    if (state.type == Type::kRead && merged.type == Type::kSeen) merged = state;
+    if (!merged.entries && state.entries) merged = state;
+    if (merged.type != Type::kRead) cold.files.erase(path);
+  }
+  footprint.files.merge(cold.files);
+  footprint.changed_at.merge(cold.changed_at);
 }
 
 FootprintRecorder::FootprintRecorder(const fs::path& cache, const Build* restored)

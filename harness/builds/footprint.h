@@ -25,6 +25,9 @@ struct Footprint {
   bool filled_a_cache = false;  // It wrote a file that it had looked for, so the next will differ.
 };
 
+// Adds what an earlier worker read while its compile cache was empty.
+void AddColdStart(Footprint cold, Footprint& footprint);
+
 // Turns the paths that a worker uses into its footprint, link by link. It leaves out the kernel's
 // files, what the worker writes, and its compile cache.
 class FootprintRecorder {
@@ -76,6 +79,8 @@ std::string ListingText(const std::vector<std::string>& entries);
 // "/a/m.py" for "/a/__pycache__/m.cpython-312.pyc"; nothing for any other kind of file.
 std::optional<std::string> SourceOfBytecode(const std::string& path);
 
+// As lstat gives them; nothing if the path is absent.
+std::optional<struct stat> FactsOf(const std::string& path);
 long ModifiedNs(const struct stat& facts);
 
 }  // namespace nightbench

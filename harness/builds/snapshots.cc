@@ -1,18 +1,22 @@
 #include "harness/builds/snapshots.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <sodium.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <chrono>
 #include <fstream>
-#include <random>
+#include <nlohmann/json.hpp>
+#include <span>
 
 #include "harness/base/error.h"
 #include "harness/base/hash.h"
+#include "harness/builds/conceal.h"
 #include "harness/builds/file_hashes.h"
 #include "harness/builds/footprint.h"
 #include "harness/process/environment.h"
+#include "harness/records/json.h"
 
 namespace nightbench {
 namespace {
@@ -20,6 +24,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr double kGigabyte = 1 << 30;
+constexpr size_t kKeyDigits = crypto_generichash_KEYBYTES_MAX;
 
 // Says where a results folder's snapshots are, since cron and a shell may differ in their
 // variables.
@@ -61,6 +66,24 @@ bool IsAbandoned(const fs::path& claims) {
          !fs::exists(ReadKernelFile(claims / "owner"), unknown) && !unknown;
 }
 
+std::string NewKey() {
+  if (sodium_init() < 0) throw HarnessError("libsodium did not start");
+  std::array<unsigned char, kKeyDigits / 2> bytes{};
+  randombytes_buf(bytes.data(), bytes.size());
+  return fmt::format("{:02x}", fmt::join(bytes, ""));
+}
+
+// Returns what went wrong, since a night goes on without its snapshots.
+std::string Attempt(const fs::path& folder, const std::function<std::string()>& work) {
+  try {
+    return work();
+  } catch (const HarnessError& error) {
+    return error.what();
+  } catch (const fs::filesystem_error& error) {
+    return fmt::format("cannot write in {}: {}", folder.string(), error.code().message());
+  }
+}
+
 }  // namespace
 
 Snapshots::Snapshots(const SnapshotSettings& settings, const fs::path& results)
@@ -71,10 +94,30 @@ Snapshots::Snapshots(const SnapshotSettings& settings, const fs::path& results)
       budget_gb_(settings.budget_gb) {
   if (!IsOurFolder(folder_)) return;
   RecallHashes(folder_ / "hashes");
-  std::error_code none;
-  for (const fs::path& file : fs::directory_iterator(folder_ / "secrets", none)) {
-    if (IsNamedByHash(file)) secrets_[file.filename()] = ReadFile(file);
-  }
+  key_ = ReadKernelFile(folder_ / "key");
+}
+
+std::string Snapshots::Create() {
+  return Attempt(folder_, [&]() -> std::string {
+    const std::string real = (fs::weakly_canonical(folder_) / "").native();
+    if (real.starts_with((results_ / "").native()))
+      return folder_.string() + " lies in the results folder; set snapshot_folder to another place";
+    fs::create_directories(folder_);
+    if (!IsOurFolder(folder_)) return folder_.string() + " is another user's";
+    fs::permissions(folder_, fs::perms::owner_all);
+    if (ReadKernelFile(PointerIn(results_)) != folder_)
+      WriteFileAtomically(PointerIn(results_), folder_.native());
+    if (!fs::exists(folder_ / "key")) {
+      // Of several processes, the first to link its draft wins.
+      const fs::path draft = DraftOf(folder_ / "key");
+      WriteFileAtomically(draft, key_.empty() ? NewKey() : key_);
+      std::error_code lost;
+      fs::create_hard_link(draft, folder_ / "key", lost);
+      fs::remove(draft);
+      key_ = ReadKernelFile(folder_ / "key");
+    }
+    return "";
+  });
 }
 
 void Snapshots::Claim(const Build& build) const {
@@ -85,7 +128,7 @@ void Snapshots::Claim(const Build& build) const {
     if (state.type == PathState::Type::kFolder && !state.target.empty())
       names += state.target + "\n";
   }
-  for (const auto& [name, label] : build.program.secret_labels) names += label + "\n";
+  names += build.id + "\n";
   WriteFileAtomically(claims_ / "owner", results_.native());
   WriteFileAtomically(claims_ / build.id, names);
 }
@@ -98,8 +141,9 @@ std::string Snapshots::CopyFiles(const Build& build, bool is_known) {
   }
   std::set<std::tuple<long, std::string, std::string>> missing;
   std::error_code gone;
+  const Objects archived = ArchiveIn(results_).objects();
   for (const auto& [path, hash] : is_known ? build.files : FilesToKeep(build)) {
-    if (ArchiveIn(results_).objects().Has(hash)) continue;
+    if (archived.Has(hash)) continue;
     const long size = fs::file_size(path, gone);
     // A crash may have left a copy short.
     if (!gone && std::cmp_not_equal(fs::file_size(folder_ / "objects" / hash, gone), size))
@@ -119,27 +163,30 @@ std::string Snapshots::CopyFiles(const Build& build, bool is_known) {
   return "";
 }
 
+void Snapshots::StoreRecord(const Build& build) const {
+  Claim(build);
+  const fs::path file = folder_ / "builds" / build.id;
+  if (fs::exists(file)) return;
+  // Unlike JSON, MessagePack takes a path or a value that is not UTF-8.
+  std::string bytes;
+  nlohmann::json::to_msgpack({{"build", build}, {"secrets", build.program.secrets}}, bytes);
+  WriteFileAtomically(file, bytes);
+}
+
+void Snapshots::KeepRecord(const Build& build) {
+  if (const std::string problem = Create(); !problem.empty()) throw HarnessError(problem);
+  StoreRecord(build);
+}
+
 std::string Snapshots::Keep(const Build& build) {
-  try {
-    fs::create_directories(folder_);
-    if (!IsOurFolder(folder_)) return folder_.string() + " is another user's";
-    fs::permissions(folder_, fs::perms::owner_all);
-    if (ReadKernelFile(PointerIn(results_)) != folder_)
-      WriteFileAtomically(PointerIn(results_), folder_.native());
+  if (std::string problem = Create(); !problem.empty()) return problem;
+  return Attempt(folder_, [&] {
     const bool is_known = fs::exists(claims_ / build.id);
-    Claim(build);
-    for (const auto& [name, label] : build.program.secret_labels) {
-      const fs::path file = folder_ / "secrets" / label;
-      if (!fs::exists(file)) WriteFileAtomically(file, secrets_.at(label));
-    }
+    StoreRecord(build);
     std::string problem = build.program.snapshot ? CopyFiles(build, is_known) : "";
     AppendNewHashes(folder_ / "hashes");
     return problem;
-  } catch (const HarnessError& error) {
-    return error.what();
-  } catch (const fs::filesystem_error& error) {
-    return fmt::format("cannot write in {}: {}", folder_.string(), error.code().message());
-  }
+  });
 }
 
 std::optional<fs::path> Snapshots::Find(const std::string& hash) const {
@@ -157,19 +204,27 @@ std::optional<fs::path> Snapshots::FindNamed(const std::string& hash, const std:
   return link;
 }
 
-std::string Snapshots::LabelOf(const std::string& secret) {
-  for (const auto& [label, value] : secrets_) {
-    if (value == secret) return label;
-  }
-  std::random_device random;
-  std::string label = fmt::format("{:08x}{:08x}", random(), random());
-  secrets_[label] = secret;
-  return label;
+std::string Snapshots::LabelOf(std::string_view text) {
+  if (key_.size() != kKeyDigits) key_ = NewKey();
+  std::array<unsigned char, crypto_generichash_BYTES_MIN> digest{};
+  crypto_generichash(digest.data(), digest.size(),
+                     reinterpret_cast<const unsigned char*>(text.data()), text.size(),
+                     reinterpret_cast<const unsigned char*>(key_.data()), key_.size());
+  return fmt::format("{:02x}", fmt::join(std::span(digest).first(HashText("").size() / 2), ""));
 }
 
-std::optional<std::string> Snapshots::SecretOf(const std::string& label) const {
-  const auto found = secrets_.find(label);
-  return found == secrets_.end() ? std::nullopt : std::optional(found->second);
+Build Snapshots::Recall(const Build& published) const {
+  const fs::path file = folder_ / "builds" / published.id;
+  if (IsOurFolder(folder_) && fs::exists(file)) {
+    const auto record = nlohmann::json::from_msgpack(ReadFile(file), /*strict=*/true,
+                                                     /*allow_exceptions=*/false);
+    if (record.contains("build")) {
+      Build whole = record["build"];
+      record.at("secrets").get_to(whole.program.secrets);
+      return whole;
+    }
+  }
+  return Reconstructed(published);
 }
 
 std::set<std::string> Snapshots::Claimed() const {
@@ -185,21 +240,20 @@ std::set<std::string> Snapshots::Claimed() const {
   return names;
 }
 
-void Snapshots::KeepOnly(
-    const std::set<std::string>& ids,
-    const std::function<std::optional<Build>(const std::string&)>& find_build) {
+void Snapshots::Prune(const std::set<std::string>& needed, const std::set<std::string>& unused,
+                      const std::function<std::optional<Build>(const std::string&)>& find_build) {
   if (!IsOurFolder(folder_ / "claims")) return;
   WriteFileAtomically(claims_ / "owner", results_.native());
   for (const fs::path& claim : fs::directory_iterator(claims_)) {
-    if (IsNamedByHash(claim) && !ids.contains(claim.filename())) fs::remove(claim);
+    if (unused.contains(claim.filename())) fs::remove(claim);
   }
-  for (const std::string& id : ids) {
+  for (const std::string& id : needed) {
     if (id.empty() || fs::exists(claims_ / id)) continue;
-    if (const auto build = find_build(id)) Claim(*build);
+    if (const auto build = find_build(id)) Claim(Recall(*build));
   }
   const std::set<std::string> claimed = Claimed();
   objects().KeepOnly(claimed);
-  Objects(folder_ / "secrets").KeepOnly(claimed);
+  Objects(folder_ / "builds").KeepOnly(claimed);
   KeepOnlyHashes(folder_ / "hashes", claimed);
 }
 

@@ -18,22 +18,30 @@ struct SnapshotSettings {
   double budget_gb = 50;
 };
 
-// Copies of the files that builds read, and the values of their secrets. People publish results
-// folders, so these lie elsewhere, in a folder that only their owner can read. Results folders
-// share it:
+// Copies of the files that builds read, and their secrets. People publish results folders, so these
+// lie elsewhere, in a folder that only their owner can read. Results folders share it:
 //
 //   objects/HASH         each file once
-//   secrets/LABEL
-//   claims/OWNER/BUILD   the hashes and labels that a results folder needs for a build
+//   builds/ID            a build's whole record, with its secrets
+//   key                  from which labels are made
+//   claims/OWNER/ID      the objects that a results folder needs for a build
 //   claims/OWNER/owner   the path of that folder
 //   hashes               so that a file that has not changed is not read again
 class Snapshots {
  public:
   Snapshots(const SnapshotSettings& settings, const std::filesystem::path& results);
 
-  // Copies what neither it nor the archive has, smallest first. Returns why some file was not kept,
-  // or nothing.
+  const std::filesystem::path& folder() const { return folder_; }
+
+  // Makes the folder and its key. Returns why it cannot, or nothing.
+  std::string Create();
+
+  // Stores a whole record, and copies what neither it nor the archive has, smallest first. Returns
+  // why some file was not kept, or nothing.
   std::string Keep(const Build& build);
+
+  // The record alone. Throws HarnessError.
+  void KeepRecord(const Build& build);
 
   // Looks in the archive too.
   std::optional<std::filesystem::path> Find(const std::string& hash) const;
@@ -41,24 +49,27 @@ class Snapshots {
   // A link to the file, under its old name.
   std::optional<std::filesystem::path> FindNamed(const std::string& hash, const std::string& name);
 
-  // The same label for the same value. It is stored only with a build that has it.
-  std::string LabelOf(const std::string& secret);
-  std::optional<std::string> SecretOf(const std::string& label) const;
+  // The same label for the same text. Before Create, that holds only within this process.
+  std::string LabelOf(std::string_view text);
+  // The whole record of a published one.
+  Build Recall(const Build& published) const;
 
-  // Gives up this results folder's claims on other builds, and removes what no folder claims.
-  void KeepOnly(const std::set<std::string>& ids,
-                const std::function<std::optional<Build>(const std::string&)>& find_build);
+  // Claims the builds that this results folder needs, gives up its claims on the unused ones, and
+  // removes what no folder claims.
+  void Prune(const std::set<std::string>& needed, const std::set<std::string>& unused,
+             const std::function<std::optional<Build>(const std::string&)>& find_build);
 
  private:
   Objects objects() const { return Objects(folder_ / "objects"); }
   void Claim(const Build& build) const;
+  void StoreRecord(const Build& build) const;
   std::string CopyFiles(const Build& build, bool is_known);
   std::set<std::string> Claimed() const;
 
   std::filesystem::path results_, folder_, claims_;
   double budget_gb_;
   std::optional<long> bytes_;
-  std::map<std::string, std::string> secrets_;  // By label.
+  std::string key_;
   std::optional<TemporaryFolder> links_;
 };
 

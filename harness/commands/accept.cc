@@ -2,8 +2,11 @@
 
 #include <nlohmann/json.hpp>
 
+#include "harness/base/files.h"
 #include "harness/commands/arguments/config.h"
 #include "harness/findings/ledger.h"
+#include "harness/night/results.h"
+#include "harness/night/sound_history.h"
 #include "harness/records/json.h"
 #include "harness/report/terminal/table.h"
 
@@ -11,9 +14,12 @@ namespace nightbench {
 namespace {
 
 ExitStatus Accept(const Arguments& arguments) {
-  History history(ResultsFrom(arguments), History::Access::kWrite);
+  const std::filesystem::path results = ResultsFrom(arguments);
+  HistoryIn(results);  // Throws if it must be rebuilt first.
+  History history(results, History::Access::kWrite);
   const Finding finding =
       AcceptFinding(history, *arguments.Text("FINDING"), *arguments.Text("--reason"));
+  WriteFileAtomically(AcceptanceIn(results, finding.id), Dump(finding, 1) + "\n");
   arguments.Print(finding,
                   fmt::format("Accepted {}: {}\n", finding.id, Printable(finding.summary)));
   return ExitStatus::kClean;

@@ -4,12 +4,14 @@
 
 #include <nlohmann/json.hpp>
 
+#include "harness/base/text.h"
 #include "harness/commands/arguments/build.h"
 #include "harness/commands/arguments/case.h"
 #include "harness/commands/arguments/config.h"
 #include "harness/commands/scratch.h"
 #include "harness/findings/ledger.h"
 #include "harness/findings/replay.h"
+#include "harness/process/public_variables.h"
 #include "harness/records/json.h"
 #include "harness/report/bisection.h"
 #include "harness/report/figures.h"
@@ -38,6 +40,18 @@ BisectRequest RequestOfCase(const Arguments& arguments, Planner& planner) {
   return {planner.Plan(request), {Named<Metric>(metric.value_or("latency"))}, "", ""};
 }
 
+// The result is stored and shown, and a build as it is typed may hold a secret.
+std::string LabelOf(const std::string& text, size_t number, const Config& config) {
+  if (Trim(text).starts_with('{')) return fmt::format("build {}", number);
+  const size_t equals = text.find('=');
+  std::error_code not_a_path;
+  if (equals == text.npos || std::filesystem::exists(text, not_a_path)) return text;
+  const std::string name = text.substr(0, equals);
+  const bool is_public =
+      SecretsAmong({{name, text.substr(equals + 1)}}, config.build.public_names).empty();
+  return is_public ? text : fmt::format("{} of build {}", name, number);
+}
+
 BisectCandidates ReadyCandidates(const Arguments& arguments, const Config& config,
                                  const Planner& planner, const Job& job) {
   if (arguments.All("--build").size() < 2 || arguments.Has("--good") || arguments.Has("--bad")) {
@@ -45,7 +59,7 @@ BisectCandidates ReadyCandidates(const Arguments& arguments, const Config& confi
   }
   std::vector<ReadyBuild> builds;
   for (const std::string& text : arguments.All("--build")) {
-    Job& ready = builds.emplace_back(text, job).job;
+    Job& ready = builds.emplace_back(LabelOf(text, builds.size() + 1, config), job).job;
     const auto build = [&](const Case& subject) {
       return BuildFromArgument("--build", text, config, planner, subject);
     };
@@ -81,6 +95,7 @@ Bisection Search(const Arguments& arguments, const Config& config, const Planner
       ready ? *ready
             : CandidatesOfCommits(builder.emplace(config), planner, job, good,
                                   bad.empty() ? "HEAD" : bad);
+  scratch.machine.CreateSnapshots();  // Its key lets a later process know the builds again.
   return BisectResumably(scratch.context, config.results, candidates, job.task, search.symptom);
 }
 

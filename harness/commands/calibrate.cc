@@ -58,7 +58,7 @@ void RunTrial(Scratch& scratch, const Job& job, const Build& old_build, Tally& t
 Build ArchivedCopy(Machine& machine, const Archive& archive, const Job& job) {
   try {
     const Build build = IdentifyBuild(machine, job);
-    archive.Store(build);
+    archive.Store(*build.whole);
     return MakeBuild(archive.Find(build).value_or(build.program));
   } catch (const CaseFailure& failure) {
     throw HarnessError(std::string("the case does not run: ") + failure.what());

@@ -11,6 +11,7 @@
 #include "harness/commands/subcommand.h"
 #include "harness/config/planner.h"
 #include "harness/records/json.h"
+#include "harness/report/command_lines.h"
 
 namespace nightbench {
 namespace {
@@ -32,7 +33,7 @@ constexpr std::string_view kStarter =
   {build}
 
   // Run when a night ends, with the summary on stdin and the report's path as $1.
-  // "on_finish": "mail -s \"nightbench: status $NIGHTBENCH_STATUS\" -A \"$1\" $LOGNAME",
+  // "on_finish": "mail -s \"nightbench: status $NIGHTBENCH_STATUS\" -A \"$1\" \"$(id -un)\"",
 
   // Skip what is not finished after four hours, and measure it first the next night.
   // "deadline_s": 14400,
@@ -124,11 +125,13 @@ ExitStatus Init(const Arguments& arguments) {
   // To cron, a bare percent sign is a line break.
   const std::string crontab =
       "30 3 * * * " + Replace(ShellJoin({ProgramPath(), "nightly", "--config", file}), "%", "\\%");
-  arguments.Print({{"config", file.string()}, {"cases", cases}, {"crontab", crontab}},
-                  fmt::format("Wrote {0}. Cases: {1}\n\nRun a night now:\n"
-                              "  nightbench nightly --config {0}\n"
-                              "For every night, add this line with `crontab -e`:\n  {2}\n",
-                              ShellQuote(name), cases, crontab));
+  arguments.Print(
+      {{"config", file.string()}, {"cases", cases}, {"crontab", crontab}},
+      fmt::format("Wrote {0}. Cases: {1}\n\nRun a night now:\n"
+                  "  {3} nightly --config {0}\n"
+                  "For every night, add this line with `crontab -e`:\n  {2}\n",
+                  ShellQuote(name), cases, crontab,
+                  PathLine().empty() ? "nightbench" : ShellQuote(ProgramPath().native())));
   return ExitStatus::kClean;
 }
 

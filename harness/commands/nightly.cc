@@ -6,6 +6,7 @@
 #include "harness/commands/arguments/config.h"
 #include "harness/fleet/parts.h"
 #include "harness/night/results.h"
+#include "harness/night/sound_history.h"
 #include "harness/report/data.h"
 #include "harness/report/figures.h"
 #include "harness/report/terminal/text.h"

@@ -55,6 +55,10 @@ std::map<std::string, Build> PeersOf(const Job& job, const Arguments& arguments,
   return peers;
 }
 
+nlohmann::json OrNull(std::optional<double> value) {
+  return value ? nlohmann::json(*value) : nlohmann::json();
+}
+
 class Standings {
  public:
   void Add(const PeerComparison& comparison, double peak_gflops) {
@@ -66,17 +70,19 @@ class Standings {
 
     nlohmann::json& entry = rows_.emplace_back(row);
     entry["peak_gflops"] = peak_gflops;
-    entry["share_of_peak"] = share ? nlohmann::json(*share) : nlohmann::json();
+    entry["share_of_peak"] = OrNull(share);
     entry["peers"] = nlohmann::json::array();
     std::vector<std::string> others;
     for (const PeerComparison::Peer& peer : comparison.peers) {
-      entry["peers"].push_back({{"backend", peer.backend},
-                                {"latency_ms", peer.latency_ms},
-                                {"speedup", peer.speedup},
-                                {"compile_s", peer.compile_s.value_or(0)},
-                                {"peak_rss_mb", peer.peak_rss_mb},
-                                {"pairs", peer.pairs},
-                                {"versions", peer.versions}});
+      entry["peers"].push_back(
+          {{"backend", peer.backend},
+           {"latency_ms", peer.latency_ms},
+           {"speedup", peer.speedup},
+           {"compile_s", OrNull(peer.first_result_s ? peer.first_result_s : peer.compile_s)},
+           {"first_result_s", OrNull(peer.first_result_s)},
+           {"peak_rss_mb", peer.peak_rss_mb},
+           {"pairs", peer.pairs},
+           {"versions", peer.versions}});
       if (peer.backend != row.task.baseline)
         others.push_back(fmt::format("{} {:.2f}x", peer.backend, peer.speedup));
     }

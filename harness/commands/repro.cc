@@ -52,10 +52,9 @@ Row Replay(Scratch& scratch, const History& history, const Config& config, const
     const std::filesystem::path start = program.command.front();
     if (!program.revision.empty() && job.build.fingerprint.empty() && start.is_absolute() &&
         !std::filesystem::is_regular_file(start)) {
-      throw UsageError(
-          fmt::format("{0} blames revision {1}, which has no build to run; `nightbench bisect {0}` "
-                      "builds it again",
-                      finding.id, program.revision));
+      throw UsageError(fmt::format(
+          "{0} blames revision {1}, which has no build to run; `bisect` builds it again",
+          finding.id, program.revision));
     }
     if (!row.baseline_build.empty())
       job.baseline = RequireBuild(history, row.baseline_build, row.task.baseline, config);

@@ -35,7 +35,9 @@ Row Measure(const Arguments& arguments, const Job& job) {
   scratch.context.speedup_pairs = arguments.Count("--pairs", kMaxSpeedupPairs).value_or(1);
   scratch.context.rounds = arguments.Count("--repeat", kMaxRounds);
   scratch.context.save_outputs = OutputsFrom(arguments);
-  return MeasureRow(scratch.context, job);
+  Row row = MeasureRow(scratch.context, job);
+  if (arguments.Has("--against")) PutCompilesOnOneClock(row);
+  return row;
 }
 
 ExitStatus Run(const Arguments& arguments) {

@@ -31,6 +31,8 @@ namespace nightbench {
   X(CountSubcommand)              \
   X(AcceptSubcommand)             \
   X(CalibrateSubcommand)          \
+  X(RebuildSubcommand)            \
+  X(ScrubSubcommand)              \
   X(ImportSubcommand)             \
   X(CheckSubcommand)              \
   X(SingleRunSubcommand)          \

@@ -75,6 +75,7 @@ std::vector<Row> Measure(const Arguments& arguments, const std::vector<Job>& job
   std::vector<Row> rows;
   for (const Job& job : jobs) {
     rows.push_back(MeasureRow(scratch.context, job));
+    if (arguments.Has("--against")) PutCompilesOnOneClock(rows.back());
     scratch.progress.Advance();
   }
   return rows;

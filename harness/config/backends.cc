@@ -10,7 +10,6 @@
 #include "harness/base/embedded.h"
 #include "harness/base/error.h"
 #include "harness/base/installation.h"
-#include "harness/process/secrets.h"
 
 namespace nightbench {
 namespace {
@@ -73,12 +72,9 @@ Program ResolveProgram(const Backend& backend, const BuildSpec& build) {
   }
 
   // Each insert leaves earlier values be: the backend's, the build's, then this process's.
-  Environment variables = std::exchange(program.environment, {});
-  variables.insert(build.environment.begin(), build.environment.end());
-  variables.merge(TuningEnvironment());
-  for (const auto& [name, value] : variables) {
-    (IsSecret(name, value) ? program.secrets : program.environment)[name] = value;
-  }
+  program.environment.insert(build.environment.begin(), build.environment.end());
+  program.environment.merge(TuningEnvironment());
+  SplitOffSecrets(program, build.public_names);
   return program;
 }
 

@@ -17,6 +17,7 @@ struct BuildSpec {
   std::string worker;  // The native worker itself.
   std::string python;
   Environment environment;
+  std::vector<std::string> public_names;  // Of variables whose values may be shown; or patterns.
   std::optional<GitSource> git;  // Then the rest cannot run until a CommitBuilder has made it.
 };
 

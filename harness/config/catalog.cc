@@ -22,7 +22,9 @@ using nlohmann::json;
 
 json AskNativeWorker(const BuildSpec& build, const json& request, Seconds timeout) {
   const Program program = ResolveProgram(BuiltInBackends().at("compiled"), build);
-  Worker worker({program.command, program.environment, program.folder, {}, {}});
+  WorkerSpec spec = {program.command, program.environment, program.folder, {}, {}};
+  spec.secrets = program.secrets;
+  Worker worker(spec);
   return worker.Request(request, timeout);
 }
 

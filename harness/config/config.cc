@@ -63,7 +63,7 @@ GitSource ReadGitSource(const Setting& from) {
 }
 
 BuildSpec ReadBuild(const Setting& from) {
-  from.AllowKeys({"revision", "folder", "worker", "python", "env", "git"});
+  from.AllowKeys({"revision", "folder", "worker", "python", "env", "public_env", "git"});
   BuildSpec build;
   if (auto value = from.Find("git")) build.git = ReadGitSource(*value);
   const auto path = [&](const Setting& value) {
@@ -76,6 +76,9 @@ BuildSpec ReadBuild(const Setting& from) {
     build.python = fs::path(value->Label()).has_parent_path() ? path(*value) : value->Label();
   }
   if (auto value = from.Find("env")) build.environment = ReadEnvironment(*value);
+  if (auto value = from.Find("public_env")) {
+    for (const Setting& name : value->Each()) build.public_names.push_back(name.Label());
+  }
   for (const auto& [name, value] : build.environment) {
     if (!build.git && value.find(kTreeMark) != std::string::npos) {
       from.Fail(
@@ -162,7 +165,9 @@ Config ParseConfig(std::string_view text, const fs::path& folder) {
 Config ReadConfig(const fs::path& path) {
   const std::string text = ReadFile(path == "-" ? "/dev/stdin" : path, kMaxConfigBytes);
   try {
-    return ParseConfig(text, fs::weakly_canonical(fs::absolute(path).parent_path()));
+    Config config = ParseConfig(text, fs::weakly_canonical(fs::absolute(path).parent_path()));
+    if (path != "-" && fs::is_regular_file(path)) config.file = config.folder / path.filename();
+    return config;
   } catch (const UsageError& error) {
     throw UsageError(fmt::format("{}: {}", path.string(), error.what()));
   }

@@ -52,6 +52,7 @@ struct Config {
 
   std::string source;            // The config on one line, to hand to another host.
   std::filesystem::path folder;  // Where its relative paths start.
+  std::filesystem::path file;    // Empty if it came from a pipe.
 };
 
 inline constexpr size_t kMaxConfigBytes = size_t{1} << 20;

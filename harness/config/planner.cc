@@ -121,6 +121,10 @@ Job Planner::Plan(const Request& request) {
       throw UsageError(subject.model +
                        " is a PyTorch model, so it needs a backend such as torch-eager");
     }
+    if (subject.seq) {
+      throw UsageError(subject.model +
+                       " makes its own inputs, so seq cannot be set; give it inputs");
+    }
     subject.model = LocateOwnModel(
         subject.model, request.from_config ? config_.folder : std::filesystem::current_path());
     return job;
@@ -171,7 +175,7 @@ std::vector<Request> Planner::SelectedCases() {
 Suite Planner::PlanSuite() {
   if (config_.cases.empty()) throw UsageError("the config has no 'cases'");
   RequireImportable();
-  Suite suite{config_.suite, {}, {}};
+  Suite suite{config_.suite, {}, {}, config_.file, config_.keep.builds};
   std::map<std::string, Task> planned;
   for (const Request& request : SelectedCases()) {
     Job job = Plan(request);

@@ -15,6 +15,8 @@ struct Suite {
   std::string name;
   std::vector<Job> jobs;  // With distinct keys.
   std::vector<ExpectedFailure> expected_failures;
+  std::string config{};  // Its file.
+  int keep_builds = 0;
 };
 
 // Fills in what a request leaves open, for this host. Every mistake is a UsageError.

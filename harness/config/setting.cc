@@ -9,7 +9,8 @@
 #include "harness/base/parse_json.h"
 #include "harness/base/text.h"
 #include "harness/config/config.h"
-#include "harness/process/secrets.h"
+#include "harness/config/spelt_secrets.h"
+#include "harness/process/public_variables.h"
 #include "harness/records/json.h"
 
 namespace nightbench {
@@ -141,7 +142,7 @@ double Setting::Seconds() const {
 void Setting::RequireNoSecret() const {
   std::vector<std::string> words;
   for (const Setting& word : Each()) words.push_back(word.Text());
-  if (!HoldsSecret(words)) return;
+  if (!SpellsOutASecret(words)) return;
   Fail("it holds a login, token or password, and would be stored; pass that in 'env'");
 }
 
@@ -160,10 +161,10 @@ void Setting::RequireFewEntries() const {
 }
 
 void Setting::Expected(std::string_view what) const {
-  constexpr size_t kLongestQuoted = 10;  // A longer string may be a secret in the wrong place.
   std::string found =
       value_->is_structured() ? std::string("an ") + value_->type_name() : Dump(*value_);
-  if (value_->is_string() && found.size() > kLongestQuoted) found = "a string";
+  // It may be a secret in the wrong place.
+  if (value_->is_string() && !IsHarmless("", *value_)) found = "a string";
   Fail(fmt::format("expected {}, not {}", what, found));
 }
 

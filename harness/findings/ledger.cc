@@ -71,7 +71,8 @@ Symptoms SymptomsOf(const History& history, const Finding& finding) {
 
 Fate SettleFailure(const Finding& finding, const Symptoms& symptoms, Row& row) {
   if (row.status == Status::kPass) return Fate::kFixed;
-  if (SymptomOf(row) != symptoms.at(row.key) || row.expected) return Fate::kMoot;
+  if (!symptoms.contains(row.key) || SymptomOf(row) != symptoms.at(row.key) || row.expected)
+    return Fate::kMoot;
   row.expected = finding.state == State::kAccepted;
   return Fate::kStands;
 }

@@ -14,7 +14,8 @@ namespace nightbench {
 namespace {
 
 struct Shift {
-  double size = 0;  // ln(tonight/before)
+  double size = 0;      // ln(tonight/before)
+  std::string subject;  // What takes more or less time.
   std::string evidence;
   std::vector<Item> items;
 };
@@ -33,7 +34,7 @@ std::optional<Shift> ShiftOfOldBuilds(std::span<const Row> rows, size_t witnesse
   std::vector<double> sizes;
   sizes.reserve(items.size());
   for (const Item& item : items) sizes.push_back(std::log1p(*item.change.change));
-  return Shift{Median(sizes),
+  return Shift{Median(sizes), "the same code takes",
                fmt::format("the old build moved in {} of {} rows", items.size(), witnesses), items};
 }
 
@@ -55,7 +56,7 @@ std::optional<Shift> ShiftOfProbes(const std::map<std::string, double>& changes)
   const size_t agreeing = std::ranges::count_if(
       sizes, [&](double size) { return direction * size > kMinUnpairedChange; });
   if (4 * agreeing < 3 * sizes.size()) return std::nullopt;
-  return Shift{Median(sizes), "the fixed probes moved", {}};
+  return Shift{Median(sizes), "the fixed probes take", "no old build ran to confirm it", {}};
 }
 
 void Discount(double shift, Metric metric, Change& change) {
@@ -121,13 +122,12 @@ std::optional<Finding> BlameHost(const Night& night, const std::optional<Night>&
   if (!shift) return std::nullopt;
 
   for (Row& row : rows) Discount(shift->size, row);
-  Finding finding = HostFinding(fmt::format("the same code takes {:+.1f}% on this host tonight: {}",
+  Finding finding = HostFinding(fmt::format("{} {:+.1f}% on this host tonight: {}", shift->subject,
                                             100 * std::expm1(shift->size), shift->evidence));
   if (!probe_shift && OnlyUsersBackendsMoved(*shift, rows)) {
     finding.summary +=
         ". The fixed probes did not, so something that no snapshot holds may have changed, such as "
-        "a "
-        "service that the workers call";
+        "a service that the workers call";
   }
   finding.items = shift->items;
   for (const auto& [name, change] : probes) {

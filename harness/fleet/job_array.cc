@@ -9,6 +9,7 @@
 #include "harness/base/text.h"
 #include "harness/placement/index_list.h"
 #include "harness/process/command.h"
+#include "harness/process/public_variables.h"
 
 namespace nightbench {
 namespace {
@@ -16,6 +17,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr Seconds kCommandLimit(120);
+constexpr Seconds kFirstAnswerLimit(3);
 constexpr Seconds kOutageLimit = std::chrono::minutes(30);
 // Sites ask users not to poll often, so the pause grows with the time already waited.
 constexpr Seconds kShortestPause(0.5), kLongestPause(60);
@@ -47,6 +49,7 @@ void JobArray::Submit(const std::vector<int>& tasks, const std::string& script,
   // Only sbatch reads these two, and each defeats the wait.
   sbatch.environment.erase("SBATCH_CLUSTERS");
   sbatch.environment.erase("SBATCH_WAIT");
+  sbatch.secrets = SecretsAmong(sbatch.environment);
   for (const auto& [name, value] : variables) sbatch.environment[name] = value;
   sbatch.arguments.insert(sbatch.arguments.end(), options.begin(), options.end());
   // Ours come last, where they win. Slurm must not requeue, because we do the retrying.
@@ -63,12 +66,12 @@ bool JobArray::Wait(Seconds timeout) const {
   Command squeue = ForOurJobs("squeue", name_);
   squeue.arguments.insert(squeue.arguments.end(), {"--all", "--noheader", "--format=%i"});
   const auto start = Clock::now();
-  std::optional<Clock::time_point> answered;
   for (;;) {
     const CommandResult result = RunCommand(squeue);
+    if (result.ok) answered_ = Clock::now();
     if (result.ok && !ListsJobs(result.output)) return true;
-    if (result.ok) answered = Clock::now();
-    if (!answered || Clock::now() - *answered > kOutageLimit) {
+    // A Slurm that has never answered is more likely absent than down.
+    if (Clock::now() - answered_.value_or(start) > (answered_ ? kOutageLimit : kFirstAnswerLimit)) {
       throw HarnessError(fmt::format("squeue {}: {}", result.outcome, result.errors));
     }
     const Seconds waited = Clock::now() - start;

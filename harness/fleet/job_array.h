@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,7 @@ class JobArray {
 
  private:
   std::string name_;
+  mutable std::optional<std::chrono::steady_clock::time_point> answered_;  // By squeue, last.
 };
 
 }  // namespace nightbench

@@ -13,6 +13,7 @@
 #include "harness/base/text.h"
 #include "harness/night/night_host.h"
 #include "harness/night/results.h"
+#include "harness/night/sound_history.h"
 #include "harness/process/capture.h"
 #include "harness/records/json.h"
 
@@ -115,7 +116,7 @@ std::vector<int> Balance(std::span<const double> seconds, int parts) {
 Parts::Parts(const Config& config) : config_(config) {
   // Naming the prior night keeps parts from being merged twice, or after a later night.
   const auto prior = HistoryIn(config_.results).LastFinishedNight(config.suite);
-  folder_ = config_.results / "parts" /
+  folder_ = PartsIn(config_.results) /
             fmt::format("{}-after-{}", HashText(config.suite), prior ? prior->id : "none");
 }
 
@@ -177,7 +178,8 @@ Outcome Parts::Merge(History& history, const Unmeasured& unmeasured) const {
     throw HarnessError(fmt::format("no part of the next night of {} has started in {}{}",
                                    config_.suite, folder_.string(), LastWords(folder_)));
   }
-  const SharedPlan plan = ReadPlan(folder_);
+  SharedPlan plan = ReadPlan(folder_);
+  plan.night.config = config_.file;
   Suite suite = {config_.suite, {}, Planner(config_).ExpectedFailures()};
   for (const Task& task : plan.tasks) suite.jobs.emplace_back().task = task;
 
@@ -198,8 +200,7 @@ Outcome Parts::Merge(History& history, const Unmeasured& unmeasured) const {
       history, night, suite,
       [&](const Outcome& ended) { Publish(config_.results, history, ended); }, unmeasured);
   fs::remove_all(folder_);
-  // Not before: the history had yet to learn of the builds that the parts archived.
-  Prune(config_.results, history, config_.keep);
+  Prune(config_, history);
   return outcome;
 }
 

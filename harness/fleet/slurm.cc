@@ -55,6 +55,7 @@ bool RunParts(const JobArray& array, const Parts& parts, const Config& config) {
     return array.Wait(allowed - (std::chrono::steady_clock::now() - start));
   };
   // A nightbench that was killed leaves its array running, and those rows need not be lost.
+  // Once squeue has answered here, its failures count as an outage, and are waited out.
   if (!wait()) return false;
   parts.Reopen();
   for (int attempt = 1; attempt <= kAttempts; ++attempt) {

@@ -47,6 +47,11 @@ void History::Save(const Build& build) {
   Query(*this, "INSERT OR IGNORE INTO builds VALUES (?, ?)", build.id, Dump(record)).Run();
 }
 
+void History::Overwrite(const Build& build) {
+  Query(*this, "DELETE FROM builds WHERE id = ?", build.id).Run();
+  Save(build);
+}
+
 std::optional<Build> History::FindBuild(const std::string& id) const {
   auto record = Query(*this, "SELECT data FROM builds WHERE id = ?", id).One<json>();
   if (!record) return std::nullopt;

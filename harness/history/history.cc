@@ -68,7 +68,7 @@ void History::Open(const std::string& file, Access access) {
   const auto version = [&] { return Query(*this, "PRAGMA user_version").Number(); };
   if (Query(*this, "SELECT count(*) FROM sqlite_schema").Number() > 0 &&
       Query(*this, "PRAGMA application_id").Number() != kApplicationId) {
-    throw UsageError(file + " is not a nightbench history");
+    throw ForeignDatabase(file + " is not a nightbench history");
   }
   const long latest = std::ssize(Migrations());
   if (version() > latest) throw UsageError(file + " was written by a later release of nightbench");
@@ -79,6 +79,7 @@ void History::Open(const std::string& file, Access access) {
     database_ = std::move(copy);
   }
   if (version() < latest) {
+    AddMigrationFunctions(*database_);
     Atomically([&] {
       for (long from = version(); from < latest; ++from) {
         database_->exec(fmt::format("{} PRAGMA application_id = {}; PRAGMA user_version = {}",
@@ -125,6 +126,15 @@ std::vector<Night> History::LastNights(int count, const std::string& suite) cons
   return Query(*this, "SELECT data FROM nights WHERE ? IN ('', suite) ORDER BY number DESC LIMIT ?",
                suite, count)
       .All<Night>();
+}
+
+void History::ForEachNight(const std::function<void(Night)>& visit) const {
+  Query nights(*this, "SELECT data FROM nights ORDER BY number DESC");
+  while (nights.Next()) visit(nights.Get<Night>());
+}
+
+std::set<std::string> History::NightIds() const {
+  return Query(*this, "SELECT id FROM nights").Texts();
 }
 
 void History::Save(const Night& night, const Row& row) {
@@ -312,39 +322,22 @@ std::vector<Finding> History::Findings(State state, const std::string& suite) co
       .All<Finding>();
 }
 
-std::set<std::string> History::NeededBuilds(int nights) const {
-  std::set<std::string> builds;
-  Query recent(*this,
-               "SELECT DISTINCT build, baseline_build FROM rows "
-               "WHERE night > (SELECT max(number) FROM nights) - ?",
-               nights);
-  while (recent.Next()) builds.insert({recent[0].getString(), recent[1].getString()});
-  Query keys(*this, "SELECT DISTINCT suite, key FROM rows JOIN nights ON night = number");
-  while (keys.Next()) {
-    const auto row = LastPassingRow(keys[0].getString(), keys[1].getString());
-    if (!row) continue;
-    builds.insert({row->build, row->baseline_build});
-    for (const auto& [metric, anchor] : row->anchors) builds.insert(anchor.reference.build);
+void History::RequireIntact() const {
+  Query check(*this, "PRAGMA quick_check(1)");
+  if (check.Next() && check[0].getString() != "ok") {
+    throw DamagedHistory(fmt::format("the history {} is damaged: {}", database_->getFilename(),
+                                     Replace(check[0].getString(), "\n", " ")));
   }
-  for (const Finding& finding : Findings(State::kOpen)) {
-    for (const Item& item : finding.items) builds.insert({item.build, item.change.against.build});
+  ForEachNight([](const Night&) {});
+  Findings(State::kOpen);
+  Query broken(*this, "SELECT key FROM rows WHERE NOT json_valid(data)");
+  if (broken.Next()) {
+    throw DamagedHistory(fmt::format("the history {} has a damaged row of {}",
+                                     database_->getFilename(), broken[0].getString()));
   }
-  return builds;
 }
 
-std::vector<Night> History::Prune(int nights, const std::set<std::string>& builds) {
-  const long last = Query(*this, "SELECT max(number) FROM nights").Number() - nights;
-  std::vector<Night> pruned =
-      Query(*this,
-            "SELECT data FROM nights WHERE number BETWEEN (SELECT min(night) FROM pairs) AND ?",
-            last)
-          .All<Night>();
-  Query(*this, "DELETE FROM pairs WHERE night <= ?", last).Run();
-  Query(*this, "DELETE FROM inspections WHERE build NOT IN (SELECT value FROM json_each(?))",
-        Dump(builds))
-      .Run();
-  return pruned;
-}
+void History::Compact() { Query(*this, "VACUUM").Run(); }
 
 void History::CopyTo(const fs::path& results) const {
   fs::create_directories(results);

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "harness/base/error.h"
 #include "harness/records/build.h"
 #include "harness/records/night.h"
 #include "harness/records/pair.h"
@@ -34,6 +35,15 @@ struct Point {
   Figures figures;
 };
 
+// The file's contents are at fault, and not a lock, a full disk or a permission.
+struct DamagedHistory : HarnessError {
+  using HarnessError::HarnessError;
+};
+
+struct ForeignDatabase : UsageError {
+  using UsageError::UsageError;
+};
+
 // Nights, rows, raw samples, builds and findings, in SQLite. Every write is on the disk when it
 // returns. A failure is a HarnessError that names the file.
 class History {
@@ -56,6 +66,10 @@ class History {
   std::optional<Night> FindNight(const std::string& id) const;
   // Newest first. An empty suite means any.
   std::vector<Night> LastNights(int count, const std::string& suite = "") const;
+
+  // Newest first, and one at a time.
+  void ForEachNight(const std::function<void(Night)>& visit) const;
+  std::set<std::string> NightIds() const;
 
   void Save(const Night& night, const Row& row);
   std::vector<Row> Rows(const Night& night) const;  // In the order of their keys.
@@ -101,14 +115,24 @@ class History {
   std::vector<Finding> Findings(State state,
                                 const std::string& suite = "") const;  // Empty for any.
 
-  // The builds of the last `nights` nights, of each case's last passing row and anchors, and of
-  // open findings.
-  std::set<std::string> NeededBuilds(int nights) const;
+  // The builds of each suite's last nights, of each case's last passing row and anchors, and of
+  // open findings. `suite` keeps those of `nights` nights, and any other as its last night said.
+  std::set<std::string> NeededBuilds(const std::string& suite, int nights) const;
+  std::set<std::string> BuildIds() const;
+  // Removes the raw samples of all but the suite's last `nights` nights, and the inspections of
+  // `unused` builds. Rows, findings and the descriptions of builds stay for good. Returns the ids
+  // of the older nights.
+  std::vector<std::string> Prune(const std::string& suite, int nights,
+                                 const std::set<std::string>& unused);
 
-  // Removes the raw samples of all but the last `nights` nights, and the inspections of other
-  // builds than these. Rows, findings and the descriptions of builds stay for good. Returns the
-  // nights that lost their samples.
-  std::vector<Night> Prune(int nights, const std::set<std::string>& builds);
+  void ForgetInspections(const std::set<std::string>& builds);
+
+  // Reads every page, and throws if one is damaged.
+  void RequireIntact() const;
+  // Replaces a build's record.
+  void Overwrite(const Build& build);
+  // Rewrites the file, so that nothing that was replaced lingers in it.
+  void Compact();
 
   // A part of a night is measured into a copy of the history, and then merged into the original.
   void CopyTo(const std::filesystem::path& results) const;
@@ -119,6 +143,7 @@ class History {
   class Query;
 
   void Open(const std::string& file, Access access);
+  long OldestKept(const std::string& suite, int nights) const;
 
   std::unique_ptr<SQLite::Database> database_;
 };

@@ -3,6 +3,7 @@
 #include <SQLiteCpp/SQLiteCpp.h>
 #include <fmt/format.h>
 
+#include <sqlite3.h>
 #include <nlohmann/json.hpp>
 
 #include "harness/base/error.h"
@@ -17,9 +18,15 @@ auto Explained(const std::string& file, Action action) {
   try {
     return action();
   } catch (const SQLite::Exception& error) {
-    throw HarnessError(fmt::format("cannot use the history {}: {}", file, error.what()));
+    const std::string text = fmt::format("cannot use the history {}: {}", file, error.what());
+    // SQLITE_ERROR is for a missing table, or a record that is no JSON.
+    const int code = error.getErrorCode();
+    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
+      throw DamagedHistory(text);
+    throw HarnessError(text);
   } catch (const nlohmann::json::exception& error) {
-    throw HarnessError(fmt::format("the history {} has a damaged record: {}", file, error.what()));
+    throw DamagedHistory(
+        fmt::format("the history {} has a damaged record: {}", file, error.what()));
   }
 }
 
@@ -55,6 +62,12 @@ class History::Query {
     std::vector<Record> records;
     while (Next()) records.push_back(Get<Record>());
     return records;
+  }
+
+  std::set<std::string> Texts() {
+    std::set<std::string> texts;
+    while (Next()) texts.insert((*this)[0].getString());
+    return texts;
   }
 
  private:

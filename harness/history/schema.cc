@@ -1,6 +1,11 @@
 #include "harness/history/schema.h"
+#include "harness/records/differences.h"
+#include "harness/records/json.h"
 
+#include <SQLiteCpp/Database.h>
+#include <sqlite3.h>
 #include <array>
+#include <nlohmann/json.hpp>
 
 namespace nightbench {
 namespace {
@@ -26,7 +31,8 @@ constexpr std::string_view kVersion1 = R"(
 )";
 
 // Metrics share one column, so that a new one needs no migration. Builds share their lists of
-// paths, and know when they were first seen.
+// paths, and know when they were first seen. Only they keep the values of variables, since a
+// finding is shown again on later nights.
 constexpr std::string_view kVersion2 = R"(
   ALTER TABLE rows RENAME TO old_rows;
   CREATE TABLE rows (night INTEGER NOT NULL, key TEXT NOT NULL, model TEXT NOT NULL,
@@ -45,13 +51,29 @@ constexpr std::string_view kVersion2 = R"(
     SELECT used.value AS id, min(nights.data ->> '$.started') AS started
     FROM rows JOIN nights ON night = number, json_each(json_array(build, baseline_build)) AS used
     GROUP BY used.value) AS first WHERE builds.id = first.id;
+  UPDATE rows SET data = without_private_values(data) WHERE instr(data, '"variable ');
+  UPDATE nights SET data = without_private_values(data) WHERE instr(data, '"variable ');
+  UPDATE findings SET data = without_private_values(data) WHERE instr(data, '"variable ');
 )";
+
+void WithoutPrivateValuesInSql(sqlite3_context* context, int /*count*/, sqlite3_value** arguments) {
+  auto record = nlohmann::json::parse(reinterpret_cast<const char*>(sqlite3_value_text(*arguments)),
+                                      nullptr, /*allow_exceptions=*/false);
+  if (record.is_discarded()) return sqlite3_result_value(context, *arguments);
+  HidePrivateValues(record);
+  sqlite3_result_text(context, Dump(record).c_str(), -1, SQLITE_TRANSIENT);
+}
 
 }  // namespace
 
 std::span<const std::string_view> Migrations() {
   static constexpr std::array kMigrations = {kVersion1, kVersion2};
   return kMigrations;
+}
+
+void AddMigrationFunctions(SQLite::Database& database) {
+  database.createFunction("without_private_values", 1, /*abDeterministic=*/true, nullptr,
+                          WithoutPrivateValuesInSql);
 }
 
 }  // namespace nightbench

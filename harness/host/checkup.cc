@@ -9,6 +9,7 @@
 #include "harness/host/interference.h"
 #include "harness/placement/topology.h"
 #include "harness/process/file_view.h"
+#include "harness/process/native.h"
 #include "harness/process/path_watch.h"
 
 namespace nightbench {
@@ -31,9 +32,10 @@ Checkup JudgeSetting(const char* name, const std::string& found, bool good, cons
 }  // namespace
 
 std::vector<Checkup> CheckHost(const Host& host, double busy_cpus) {
+  const std::string bf16 = Bf16OfOneDnn(TuningEnvironment());
   return {
       JudgeSetting("governor", host.governor, host.governor == "performance",
-                   "the clock follows the load; run: cpupower frequency-set -g performance"),
+                   "the clock follows the load; run: sudo cpupower frequency-set -g performance"),
       JudgeSetting("turbo", host.turbo, host.turbo == "off",
                    "the clock follows the temperature; under /sys/devices/system/cpu, write 1 to "
                    "intel_pstate/no_turbo or 0 to cpufreq/boost"),
@@ -60,13 +62,14 @@ std::vector<Checkup> CheckHost(const Host& host, double busy_cpus) {
             "a worker's data files go unseen; this needs Linux 5.5 or later, with seccomp"),
       Judge("namespaces", ViewProblem().empty() ? "available" : ViewProblem(),
             ViewProblem().empty(), State::kWarning,
-            "an environment that is upgraded in place cannot be paired; on Ubuntu run: sysctl "
+            "an environment that is upgraded in place cannot be paired; on Ubuntu run: sudo sysctl "
             "kernel.apparmor_restrict_unprivileged_userns=0, and give Docker --security-opt "
             "seccomp=unconfined --security-opt apparmor=unconfined"),
-      Judge("bf16", host.bf16 ? "native" : "emulated", host.bf16, State::kNote,
+      Judge("bf16", bf16, bf16 == "native", State::kNote,
             "AMP rows show no bf16 speed here; that takes AVX512-BF16, AMX or Arm BF16"),
       Judge("counters", host.counters ? "available" : "unavailable", host.counters, State::kNote,
-            "run: sysctl kernel.perf_event_paranoid=2; a virtual machine also needs a virtual PMU"),
+            "run: sudo sysctl kernel.perf_event_paranoid=2; a virtual machine also needs a virtual "
+            "PMU"),
   };
 }
 

@@ -6,7 +6,6 @@
 #include "harness/measure/launch_files.h"
 #include "harness/measure/workload.h"
 #include "harness/process/command.h"
-#include "harness/process/secrets.h"
 
 namespace nightbench {
 namespace {
@@ -47,7 +46,8 @@ class CommandRunner : public Runner {
                               .cpus = spec.placement.cpus,
                               .nodes = spec.placement.nodes,
                               .view = spec.view,
-                              .watch = spec.watch}));
+                              .watch = spec.watch,
+                              .secrets = spec.secrets}));
   }
 
   const Loaded& loaded() const override { return loaded_; }
@@ -93,13 +93,12 @@ class CommandRunner : public Runner {
     loaded_.executed = launch_.subject;
     if (printed_.batch) loaded_.executed.batch = printed_.batch;
     loaded_.compile_s = printed_.compile_s;
-    loaded_.workload = printed_.workload.empty()
-                           ? WorkloadOf(launch_)
-                           : Secrets(launch_.program.secrets).Masked(printed_.workload);
+    loaded_.workload =
+        printed_.workload.empty() ? WorkloadOf(launch_) : MaskedFor(launch_, printed_.workload);
   }
 
   CaseFailure Failure(const std::string& reason, Status status = Status::kFailToRun) const {
-    return {status, reason, launch_.role};
+    return {status, MaskedFor(launch_, reason), launch_.role};
   }
 
   Launch launch_;

@@ -1,11 +1,12 @@
 #include "harness/measure/launch_files.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "harness/builds/fingerprint.h"
 #include "harness/builds/restore.h"
 #include "harness/builds/substitutes.h"
-#include "harness/process/secrets.h"
 
 namespace nightbench {
 namespace {
@@ -20,25 +21,21 @@ FileView ViewFor(const Launch& launch, const Snapshots& snapshots) {
   try {
     return ViewOfItsNight(*launch.restore, snapshots, needed);
   } catch (const CannotRestore& error) {
-    throw CaseFailure(Status::kSkipped, error.what(), launch.role);
+    throw CaseFailure(Status::kSkipped, MaskedFor(launch, error.what()), launch.role);
   }
 }
 
-constexpr size_t kShortestSecretInPaths = 12;
-
-// Paths go into the history. A file whose path is masked still counts as a change, but cannot be
-// restored. A short secret, such as "postgres", is in a path only by chance.
-void MaskPaths(Environment variables, Footprint& footprint) {
-  std::erase_if(variables, [](const auto& variable) {
-    return variable.second.size() < kShortestSecretInPaths;
-  });
-  if (variables.empty()) return;
-  const Secrets secrets(variables);
-  const auto tells = [&](const std::string& text) { return secrets.Masked(text) != text; };
-  for (const auto& [path, hash] : std::exchange(footprint.files, {}))
-    footprint.files[secrets.Masked(path)] = hash;
-  std::erase_if(footprint.paths,
-                [&](const auto& path) { return tells(path.first) || tells(path.second.target); });
+// The old side's writes should take as long as the new side's, so they go to the same disk.
+fs::path ScratchFolderFor(fs::path folder, const Snapshots& snapshots) {
+  while (!FactsOf(folder) && folder.has_relative_path()) folder = folder.parent_path();
+  const fs::path on_a_disk = "/var/tmp";
+  for (const fs::path& place :
+       {on_a_disk, fs::temp_directory_path(), fs::path("/dev/shm"), snapshots.folder()}) {
+    const auto theirs = FactsOf(place / "."), ours = FactsOf(folder);
+    if (theirs && ours && theirs->st_dev == ours->st_dev && access(place.c_str(), W_OK) == 0)
+      return place;
+  }
+  return on_a_disk;
 }
 
 }  // namespace
@@ -49,8 +46,8 @@ LaunchFiles::LaunchFiles(const Launch& launch, const Snapshots& snapshots)
       recorder_(launch.cache, view_.empty() ? nullptr : launch.restore.get()) {
   for (ViewStep& step : view_) {
     if (step.action != ViewStep::Action::kCoverOnDisk) continue;
-    // Unlike /tmp, it is never in memory.
-    step.source = fs::canonical(scratch_.emplace_back("/var/tmp").path());
+    step.source =
+        fs::canonical(scratch_.emplace_back(ScratchFolderFor(step.path, snapshots)).path());
   }
   if (launch.watch && launch.program.snapshot && WatchProblem().empty())
     watch_.emplace([this](const PathCall& call) { recorder_.Note(call); });
@@ -92,7 +89,6 @@ Footprint LaunchFiles::Read(const FileHashes& mapped, const std::vector<std::str
   const bool can_tell = view_.empty() && (watch_ || !launch_.program.one_shot);
   if (const auto problem = can_tell ? FindSubstitute(launch_.program, loaded) : std::nullopt)
     throw CaseFailure(Status::kFailToRun, *problem, launch_.role);
-  MaskPaths(launch_.program.secrets, footprint);
   return footprint;
 }
 

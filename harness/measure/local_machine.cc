@@ -8,6 +8,8 @@
 
 #include "harness/base/files.h"
 #include "harness/base/hash.h"
+#include "harness/builds/borrow.h"
+#include "harness/builds/conceal.h"
 #include "harness/builds/fingerprint.h"
 #include "harness/host/host.h"
 #include "harness/host/memory.h"
@@ -43,10 +45,9 @@ std::unique_ptr<Runner> LocalMachine::Load(const Launch& launch) {
 
 bool LocalMachine::Intact(const FileHashes& files) { return FilesIntact(files); }
 
-void LocalMachine::LabelSecrets(Program& program) {
-  program.secret_labels.clear();
-  for (const auto& [name, value] : program.secrets)
-    program.secret_labels[name] = snapshots_.LabelOf(value);
+Build LocalMachine::Conceal(Build whole) {
+  return Concealed(std::move(whole),
+                   [&](std::string_view text) { return snapshots_.LabelOf(text); });
 }
 
 std::string LocalMachine::Keep(const Build& build) {
@@ -74,29 +75,19 @@ std::optional<Launch> LocalMachine::FromArchive(const Build& build, Launch launc
 }
 
 std::vector<Launch> LocalMachine::WaysToRun(const Build& build, const Launch& launch) {
-  Launch at_home = launch;
-  at_home.program = build.program;
-  at_home.restore = std::make_shared<const Build>(build);
-  std::vector<Launch> ways = {at_home};
-  if (auto archived = FromArchive(build, launch))
-    ways.insert(FilesIntact(build.files) ? ways.end() : ways.begin(), *std::move(archived));
-
-  Environment own_secrets;
-  for (const auto& [name, label] : build.program.secret_labels) {
-    if (const auto value = snapshots_.SecretOf(label)) own_secrets[name] = *value;
-  }
-  // A build from before snapshots has no record of its secrets, and a token may have been revoked.
-  std::vector<Environment> secrets = {own_secrets};
-  const bool are_known =
-      !build.inherited.empty() && own_secrets.size() == build.program.secret_labels.size();
-  if (!are_known) secrets.clear();
-  if (!are_known || own_secrets != launch.program.secrets)
-    secrets.push_back(launch.program.secrets);
+  const Environment& tonights = launch.program.secrets;
   std::vector<Launch> all;
-  for (const Environment& values : secrets) {
-    for (Launch way : ways) {
-      way.program.secrets = values;
+  for (const std::set<std::string>& borrowed : WhatToBorrow(build, tonights)) {
+    Launch at_home = launch;
+    at_home.restore = std::make_shared<const Build>(WithBorrowed(build, borrowed, tonights));
+    const Build& old = *at_home.restore;
+    at_home.program = old.program;
+    std::vector<Launch> ways = {at_home};
+    if (auto archived = FromArchive(old, launch))
+      ways.insert(FilesIntact(old.files) ? ways.end() : ways.begin(), *std::move(archived));
+    for (Launch& way : ways) {
       way.inherited = build.inherited;
+      way.borrowed = borrowed;
       all.push_back(std::move(way));
     }
   }

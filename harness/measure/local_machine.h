@@ -17,9 +17,13 @@ class LocalMachine : public Machine {
   // Until this is called, a worker's stderr is only kept to explain its failure.
   void LogTo(const std::filesystem::path& folder);
 
+  // After this, every process labels secrets alike. A problem shows when a build is kept.
+  void CreateSnapshots() { snapshots_.Create(); }
+
   std::unique_ptr<Runner> Load(const Launch& launch) override;
   bool Intact(const FileHashes& files) override;
-  void LabelSecrets(Program& program) override;
+  Build Conceal(Build whole) override;
+  Build Recall(const Build& published) override { return snapshots_.Recall(published); }
   std::string Keep(const Build& build) override;
   std::vector<Launch> WaysToRun(const Build& build, const Launch& launch) override;
   double Now() override;

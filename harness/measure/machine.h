@@ -4,12 +4,14 @@
 #include <limits>
 #include <memory>
 #include <optional>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "harness/builds/footprint.h"
 #include "harness/host/interference.h"
+#include "harness/process/secrets.h"
 #include "harness/process/worker.h"
 #include "harness/records/build.h"
 #include "harness/records/night.h"
@@ -31,15 +33,21 @@ struct Launch {
   double pair_s = 1;
   std::shared_ptr<const Build> restore = {};  // It runs on the files of this build's night.
   Environment inherited = {};                 // In place of our own PATH and locale.
+  // The variables and short files for which an old build gets tonight's, by name or path.
+  std::set<std::string> borrowed = {};
 };
 
 inline WorkerSpec SpecOf(const Launch& launch) {
   const Program& program = launch.program;
   WorkerSpec spec = {program.command, program.environment, program.folder, launch.placement, {}};
-  spec.environment.insert(program.secrets.begin(), program.secrets.end());
+  spec.secrets = program.secrets;
   spec.environment.insert(launch.inherited.begin(), launch.inherited.end());
   if (!launch.cache.empty()) spec.environment["NIGHTBENCH_CACHE_DIR"] = launch.cache;
   return spec;
+}
+
+inline std::string MaskedFor(const Launch& launch, std::string_view text) {
+  return Secrets(launch.program.secrets, launch.program.folder).Masked(text);
 }
 
 // Ends one row, not the command.
@@ -61,6 +69,7 @@ inline CaseFailure DeadlinePassed() {
 struct Loaded {
   Case executed;
   std::optional<double> compile_s;
+  std::optional<double> load_s;  // From opening the model to ready to run.
   std::map<std::string, double> compile_phases;
   std::optional<long> parameters;
   std::optional<double> gflop;
@@ -75,7 +84,9 @@ class Runner {
   virtual ~Runner() = default;
 
   virtual const Loaded& loaded() const = 0;
-  virtual std::vector<double> Run(int calls) = 0;        // The seconds of each, all above 0.
+  virtual std::vector<double> Run(int calls) = 0;  // The seconds of each, all above 0.
+  // From opening the model to the end of the first call, once that has run.
+  virtual std::optional<double> FirstResultSeconds() const { return std::nullopt; }
   virtual std::optional<Accuracy> Check() = 0;           // Nothing if the worker cannot.
   virtual std::vector<Operator> Profile(int calls) = 0;  // Likewise.
   virtual void SaveOutputs(const std::filesystem::path& path) = 0;
@@ -95,8 +106,11 @@ class Machine {
   virtual std::unique_ptr<Runner> Load(const Launch& launch) = 0;  // Throws CaseFailure.
 
   virtual bool Intact(const FileHashes& files) = 0;  // They are still where and as they were.
-  virtual void LabelSecrets(Program& program) = 0;
-  // Sees to it that the build can run on later nights. Returns why it may not, or nothing.
+  // From a build's whole record to the one that may be published, and back.
+  virtual Build Conceal(Build whole) = 0;
+  virtual Build Recall(const Build& published) = 0;
+  // These take a whole record. This sees to it that the build can run on later nights. Returns why
+  // it may not, or nothing.
   virtual std::string Keep(const Build& build) = 0;
   // The launches that may start a recorded build again, the best first. `launch` has its case, and
   // tonight's secrets.

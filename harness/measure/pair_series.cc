@@ -90,6 +90,14 @@ std::optional<double> PairSeries::MedianFigure(Sample Pair::* side, Metric metri
   return figures.empty() ? std::nullopt : std::optional(Median(figures));
 }
 
+std::optional<double> PairSeries::FirstResultSeconds(Sample Pair::* side) const {
+  std::vector<double> seconds;
+  for (const Pair& pair : kept_) {
+    if ((pair.*side).first_result_s) seconds.push_back(*(pair.*side).first_result_s);
+  }
+  return seconds.empty() ? (side == &Pair::a ? *a_ : b_).first_result_s() : Median(seconds);
+}
+
 PairSeries::Ratio PairSeries::Speedup() const {
   const std::vector<double> ratios = LogRatios(Metric::kLatency);
   const auto [mean, half_width, pairs] =

@@ -27,6 +27,8 @@ class PairSeries {
   double OrderEffect(Metric metric) const;
   std::vector<double> WorkerFigures(Sample Pair::* side, Metric metric) const;
   std::optional<double> MedianFigure(Sample Pair::* side, Metric metric) const;
+  // The median over fresh workers with no cache, or else that of the side's first worker.
+  std::optional<double> FirstResultSeconds(Sample Pair::* side) const;
   int CallsOfEachSide() const;
 
   // How many times faster `b` is than `a`. It needs a pair, and its 95% interval needs four.

@@ -164,7 +164,10 @@ void RunRounds(Machine& machine, std::span<TimedSide> sides, Schedule schedule, 
 
 void Release(std::span<TimedSide> sides) {
   for (TimedSide& side : sides) {
-    side.sample->compile_s = side.worker.compile_s;
+    if (side.worker.is_cold) {
+      side.sample->compile_s = side.worker.runner->loaded().compile_s;
+      side.sample->first_result_s = side.worker.runner->FirstResultSeconds();
+    }
     side.sample->peak_rss_mb = side.worker.runner->ReadPeakMemoryMb();
   }
   for (TimedSide& side : sides) {
@@ -231,7 +234,7 @@ Pair CompilePair(Side& a, Side& b, bool b_starts_first) {
   std::array<TimedSide, 2> sides = {TimedSide{&a, &pair.a}, TimedSide{&b, &pair.b}};
   if (b_starts_first) std::ranges::reverse(sides);
   for (TimedSide& side : sides)
-    side.sample->compile_s = side.source->Start(/*cold=*/true).compile_s;
+    side.sample->compile_s = side.source->Start(/*cold=*/true).runner->loaded().compile_s;
   return pair;
 }
 

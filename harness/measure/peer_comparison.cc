@@ -36,7 +36,8 @@ struct RunningPeer {
             series.Speedup().ratio,
             compile_s ? compile_s : side.first_load().compile_s,
             series.MedianFigure(&Pair::a, Metric::kMemory).value_or(0),
-            static_cast<int>(series.kept().size())};
+            static_cast<int>(series.kept().size()),
+            series.FirstResultSeconds(&Pair::a)};
   }
 
   Side side;
@@ -115,6 +116,11 @@ class PeerMeasurement {
     row.baseline_peak_rss_mb = fastest.peak_rss_mb;
     row[Metric::kSpeedup] = fastest.speedup;
     row.speedup_interval = series.Speedup().interval;
+    row.first_result_s = series.FirstResultSeconds(&Pair::b);
+    row.baseline_first_result_s = fastest.first_result_s;
+    PutCompilesOnOneClock(row);
+    row.contended_pairs = std::ranges::count_if(series.kept(), IsContended);
+    if (HostWasBusy({&row, 1})) row.notes.emplace_back(kBusyHostNote);
   }
 
   const MeasureContext& context_;

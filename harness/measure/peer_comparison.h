@@ -19,6 +19,7 @@ struct PeerComparison {
     std::optional<double> compile_s;
     double peak_rss_mb = 0;
     int pairs = 0;
+    std::optional<double> first_result_s;
   };
 
   Row row;                  // Its baseline is the fastest peer. Its notes say who could not run.

@@ -1,6 +1,6 @@
 #include "harness/measure/reference_builds.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 
@@ -61,6 +61,7 @@ void ReferenceBuilds::Admit(ReferenceBuild& old, Metric metric, const Reference&
   launch.cache.clear();
   launch.restore.reset();
   launch.inherited.clear();
+  launch.borrowed.clear();
   if (const std::optional<Case>& then = found->subject) {
     Case& subject = launch.subject;
     std::tie(subject.model, subject.weights, subject.inputs, subject.model_hash, subject.feeds) =
@@ -75,7 +76,8 @@ void ReferenceBuilds::Admit(ReferenceBuild& old, Metric metric, const Reference&
   if (!SameInputShapes(loaded.executed, new_side.first_load().executed)) {
     old.trouble = "its inputs have other shapes";
     old.instead = Verdict::kNotComparable;
-  } else if (!reference.workload.empty() && loaded.workload != reference.workload) {
+  } else if (!reference.workload.empty() && loaded.workload != reference.workload &&
+             loaded.workload != MaskedFor(old.side->launch(), reference.workload)) {
     old.trouble = "it no longer runs the model, weights or inputs of its night";
   }
 }
@@ -127,6 +129,12 @@ Change ReferenceBuilds::Compare(Metric metric, const Reference& reference,
   const bool required = InfoOf(metric).loss && old != references_.end();
   if (auto paired = required ? Paired(old->second, metric, error_level) : std::nullopt) {
     paired->against = reference;
+    // What the old side borrowed may be the very setting that slowed both.
+    const bool is_above_stored = reference.value > 0 && paired->new_value > 0 &&
+                                 Cost(metric, std::log(*paired->new_value / *reference.value)) >
+                                     BandsFor(metric, *reference.value, task_.resolution).same;
+    if (is_above_stored && paired->verdict != Verdict::kSlower && Borrows(metric, reference))
+      paired->verdict = Verdict::kInconclusive;
     return *paired;
   }
 
@@ -186,14 +194,22 @@ std::vector<PairedComparison*> ReferenceBuilds::Comparisons() {
   return comparisons;
 }
 
+bool ReferenceBuilds::Borrows(Metric metric, const Reference& reference) const {
+  const auto old = references_.find(Role(metric, reference));
+  return old != references_.end() && old->second.side &&
+         !old->second.side->launch().borrowed.empty();
+}
+
 std::vector<std::string> ReferenceBuilds::Notes() const {
   std::vector<std::string> notes;
   for (const auto& [role, old] : references_) {
     if (!old.trouble.empty())
       notes.push_back(fmt::format("not paired with {}: {}", role, old.trouble));
-    const bool is_running = old.side && old.trouble.empty();
-    if (is_running && !old.side->HasItsOwnSecrets())
-      notes.push_back(role + " ran with tonight's secrets, as it could not with its own");
+    if (!old.side || !old.trouble.empty() || old.side->launch().borrowed.empty()) continue;
+    const Launch& launch = old.side->launch();
+    notes.push_back(
+        MaskedFor(launch, fmt::format("{} ran with tonight's {}, as it could not with its own",
+                                      role, fmt::join(launch.borrowed, ", "))));
   }
   return notes;
 }

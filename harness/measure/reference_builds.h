@@ -32,6 +32,8 @@ class ReferenceBuilds {
   bool Withdraw(const CaseFailure& failure);
 
   bool SameBuild(Metric metric, const Reference& reference) const;
+  // Whether the old side runs with some of tonight's secrets.
+  bool Borrows(Metric metric, const Reference& reference) const;
   std::vector<PairedComparison*> Comparisons();
   std::vector<std::string> Notes() const;
 

@@ -39,6 +39,8 @@ auto Reading(Reader read) {
 Case ExecutedCase(const json& reply, const Case& asked) {
   Case executed = asked;
   if (reply.contains("case")) from_json(reply["case"], executed);
+  // A worker that says null has no such size, and so cannot have applied the one that was asked.
+  if (reply.contains("case") && reply["case"].value("seq", json(0)).is_null()) executed.seq.reset();
   const json wanted = WireCase(asked), given = executed;
   for (const auto& [key, value] : wanted.items()) {
     Require(given[key] == value, fmt::format("asked for {} {}, but the worker would run {:.200}",
@@ -57,6 +59,7 @@ LoadReply ReadLoadReply(const json& reply, const Case& asked) {
     Loaded& loaded = read.loaded;
     loaded.executed = ExecutedCase(reply, asked);
     loaded.compile_s = OptionalField<double>(reply, "compile_s");
+    loaded.load_s = OptionalField<double>(reply, "load_s");
     loaded.parameters = OptionalField<long>(reply, "parameters");
     loaded.gflop = OptionalField<double>(reply, "gflop");
     loaded.bf16 = OptionalField<std::string>(reply, "bf16");
@@ -66,6 +69,7 @@ LoadReply ReadLoadReply(const json& reply, const Case& asked) {
     if (auto versions = OptionalField<json>(reply, "versions"))
       loaded.versions = AsTexts(*versions);
     if (auto modules = OptionalField<json>(reply, "modules")) modules->get_to(read.modules);
+    RequireTime("its load", loaded.load_s.value_or(0));
     RequireTime("its compile", loaded.compile_s.value_or(0));
     for (const auto& [phase, seconds] : loaded.compile_phases) RequireTime("a phase", seconds);
     Require(loaded.parameters.value_or(0) >= 0 && loaded.gflop.value_or(0) >= 0,

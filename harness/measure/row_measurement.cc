@@ -114,10 +114,11 @@ std::unique_ptr<Runner> RowMeasurement::Enter(std::optional<Side>& side, const C
   side.emplace(context_.machine, std::move(launch), build);
   std::unique_ptr<Runner> runner = side->Identify(context_.check && role.empty());
   context_.history.Save(side->build());
-  const std::string problem = context_.for_later ? context_.machine.Keep(side->build()) : "";
+  const std::string problem = context_.for_later ? context_.machine.Keep(*side->build().whole) : "";
   if (!problem.empty() && role.empty())
     row_.notes.push_back(
-        "the snapshots lack some of its files, so the next night may be unpaired: " + problem);
+        "the snapshots lack some of its files, so the next night may be unpaired: " +
+        MaskedFor(side->launch(), problem));
   return runner;
 }
 

@@ -21,9 +21,16 @@ std::optional<double> MedianOf(const std::vector<double>& figures) {
 }  // namespace
 
 Row RowMeasurement::Finish(double error_level) {
-  const Build& build = subject_ ? subject_->build() : job_.build;
+  const auto published = [&](const std::optional<Side>& side, const Build& planned) {
+    const Build& build = side ? side->build() : planned;
+    return build.fingerprint.empty() && build.program.secret_labels.empty() && build.format > 1
+               ? context_.machine.Conceal(build)
+               : build;
+  };
+  const Build build = published(subject_, job_.build);
+  const Build baseline = job_.baseline ? published(baseline_, *job_.baseline) : Build();
   row_.build = build.id;
-  if (job_.baseline) row_.baseline_build = (baseline_ ? baseline_->build() : *job_.baseline).id;
+  row_.baseline_build = baseline.id;
   if (row_.status == Status::kPass) {
     const double start = context_.machine.Now();
     ReportFigures();
@@ -35,7 +42,11 @@ Row RowMeasurement::Finish(double error_level) {
     row_.elapsed_s += context_.machine.Now() - start;
   } else if (Failed(row_)) {
     context_.history.Save(build);
-    if (job_.baseline) context_.history.Save(*job_.baseline);
+    for (const Build* failed : {&build, &baseline}) {
+      if (context_.for_later && failed->whole && failed->fingerprint.empty())
+        context_.machine.Keep(*failed->whole);
+    }
+    if (job_.baseline) context_.history.Save(baseline);
     const auto good = earlier_.find_side(earlier_.prior[Metric::kLatency].build);
     if (good) row_.explanations[Metric::kLatency].differences = Differences(good->build, build);
   }
@@ -45,6 +56,7 @@ Row RowMeasurement::Finish(double error_level) {
 void RowMeasurement::ReportFigures() {
   for (Metric metric : JudgedMetrics()) row_[metric] = MedianOf(WorkerFigures(metric));
   if (!row_[Metric::kCompile]) row_[Metric::kCompile] = subject_->first_load().compile_s;
+  row_.first_result_s = speedup_->FirstResultSeconds(&Pair::b);
   row_.compile_phases = subject_->first_load().compile_phases;
   if (baseline_) {
     row_.baseline_compile_s = speedup_->MedianFigure(&Pair::a, Metric::kCompile);
@@ -53,6 +65,7 @@ void RowMeasurement::ReportFigures() {
     const auto [speedup, interval] = speedup_->Speedup();
     row_[Metric::kSpeedup] = speedup;
     row_.speedup_interval = interval;
+    row_.baseline_first_result_s = speedup_->FirstResultSeconds(&Pair::a);
   }
 
   int dropped = 0;
@@ -60,6 +73,7 @@ void RowMeasurement::ReportFigures() {
   for (const PairSeries* series : AllSeries()) {
     row_.pairs += series->taken();
     row_.disturbed_pairs += series->disturbed();
+    row_.contended_pairs += std::ranges::count_if(series->kept(), IsContended);
     dropped += series->taken() - series->kept().size();
     in_turn |= std::ranges::any_of(series->kept(), &Pair::in_turn);
   }
@@ -68,6 +82,7 @@ void RowMeasurement::ReportFigures() {
                                      row_.disturbed_pairs, row_.pairs, dropped,
                                      dropped == 1 ? "was" : "were"));
   }
+  if (row_.contended_pairs > 0 && HostWasBusy({&row_, 1})) row_.notes.emplace_back(kBusyHostNote);
   if (in_turn) row_.notes.emplace_back("two workers did not fit in memory, so they ran in turn");
   std::ranges::copy(references_->Notes(), std::back_inserter(row_.notes));
 }
@@ -162,7 +177,8 @@ std::optional<Change> RowMeasurement::MachineChange(const Change& paired) {
 
 void RowMeasurement::ReportStability() {
   const Change& latency = row_.metrics[Metric::kLatency];
-  if (latency.paired && latency.verdict == Verdict::kInconclusive && !repeat_) {
+  if (latency.paired && latency.verdict == Verdict::kInconclusive && !repeat_ &&
+      !references_->Borrows(Metric::kLatency, latency.against)) {
     row_.unstable = latency.pairs >= kScreenPairs;
     row_.notes.push_back(fmt::format("too noisy to tell after {} pairs{}", latency.pairs,
                                      InBudget() ? "" : ", when its time budget ran out"));

@@ -42,7 +42,7 @@ std::string ForeignFile(const Build& build, const Launch& launch, const Footprin
                               !std::ranges::includes(contents(footprint.files), recorded);
   for (const auto& [path, hash] : footprint.files) {
     if (const auto own = build.files.find(path); own != build.files.end()) {
-      if (own->second != hash) return path;
+      if (own->second != hash && !launch.borrowed.contains(path)) return path;
     } else if (!recorded.contains(hash) && !IsNoPartOf(build, subject, path)) {
       if (may_be_swapped || !footprint.changed_at.contains(path) ||
           footprint.changed_at.at(path) > build.recorded)
@@ -81,6 +81,7 @@ std::unique_ptr<Runner> Side::Try(bool will_check) {
   std::unique_ptr<Runner> runner = machine_.Load(watched);
   first_load_ = runner->loaded();
   Observe(*runner);
+  first_result_s_ = runner->FirstResultSeconds();
   if (!cache_ && !footprint_.filled_a_cache) return runner;
 
   // Later workers find the cache full, and read other files. Only a compile cache starts empty
@@ -89,15 +90,7 @@ std::unique_ptr<Runner> Side::Try(bool will_check) {
   runner.reset();
   runner = machine_.Load(watched);
   Observe(*runner);
-  for (const auto& [path, state] : cold.paths) {
-    PathState& merged = footprint_.paths.try_emplace(path, state).first->second;
-    if (state.type == PathState::Type::kRead && merged.type == PathState::Type::kSeen)
-      merged = state;
-    if (!merged.entries && state.entries) merged = state;
-    if (merged.type != PathState::Type::kRead) cold.files.erase(path);
-  }
-  footprint_.files.merge(cold.files);
-  footprint_.changed_at.merge(cold.changed_at);
+  AddColdStart(std::move(cold), footprint_);
   return runner;
 }
 
@@ -109,11 +102,11 @@ void Side::Observe(Runner& runner) {
 }
 
 void Side::AdoptFootprint(const Runner& runner) {
-  machine_.LabelSecrets(launch_.program);
-  build_ = MakeBuild(launch_.program, footprint_.files, runner.loaded().versions,
-                     std::move(footprint_.paths));
-  build_.inherited = FileChoosingEnvironment();
-  build_.recorded = Now();
+  Build whole = MakeBuild(launch_.program, footprint_.files, runner.loaded().versions,
+                          std::move(footprint_.paths));
+  whole.inherited = FileChoosingEnvironment();
+  whole.recorded = Now();
+  build_ = machine_.Conceal(std::move(whole));
 }
 
 void Side::StartOnce() {
@@ -123,6 +116,7 @@ void Side::StartOnce() {
   only_worker_ = machine_.Load(launch_);
   first_load_ = only_worker_->loaded();
   Observe(*only_worker_);
+  first_result_s_ = only_worker_->FirstResultSeconds();
   AdoptFootprint(*only_worker_);
 }
 
@@ -130,21 +124,30 @@ std::unique_ptr<Runner> Side::Identify(bool will_check) {
   is_checked_ = will_check;
   if (build_.fingerprint.empty()) {
     launch_.program = build_.program;
+    if (build_.format == 1 || !build_.program.secret_labels.empty()) {
+      // It is a stored build that never started.
+      launch_.program = machine_.Recall(build_).program;
+      launch_.program.secrets.insert(build_.program.secrets.begin(), build_.program.secrets.end());
+    }
     std::unique_ptr<Runner> runner = Try(will_check);
     AdoptFootprint(*runner);
     return runner;
   }
+  if (!build_.whole) build_.whole = std::make_shared<const Build>(machine_.Recall(build_));
   std::exception_ptr failure;
   bool has_run = false;
-  for (Launch& way : machine_.WaysToRun(build_, launch_)) {
+  for (Launch& way : machine_.WaysToRun(*build_.whole, launch_)) {
+    // Only a build that ran and failed can have a token to blame.
+    if (failure && !has_run && way.borrowed != launch_.borrowed) break;
     launch_ = std::move(way);
     try {
       std::unique_ptr<Runner> runner = Try(will_check);
-      const std::string foreign = ForeignFile(build_, launch_, footprint_);
+      const std::string foreign = ForeignFile(*build_.whole, launch_, footprint_);
       if (foreign.empty()) return runner;
-      throw CaseFailure(Status::kSkipped,
-                        "it now reads " + foreign + ", which is not as it was on its night",
-                        launch_.role);
+      throw CaseFailure(
+          Status::kSkipped,
+          "it now reads " + MaskedFor(launch_, foreign) + ", which is not as it was on its night",
+          launch_.role);
     } catch (const CaseFailure& latest) {
       // That it ran and failed says more than that another way could not start it.
       if (!has_run) failure = std::current_exception();
@@ -155,7 +158,7 @@ std::unique_ptr<Runner> Side::Identify(bool will_check) {
 }
 
 Side::Started Side::Start(bool cold) {
-  if (only_worker_) return {only_worker_, std::nullopt, nullptr};
+  if (only_worker_) return {only_worker_, false, nullptr};
   Started started;
   Launch launch = launch_;
   if (cache_ && cold) {
@@ -170,14 +173,8 @@ Side::Started Side::Start(bool cold) {
     throw CaseFailure(Status::kFailAccuracy, "the command's check failed in a later run",
                       launch.role);
   }
-  if (!cache_ || cold) started.compile_s = started.runner->loaded().compile_s;
+  started.is_cold = !cache_ || cold;
   return started;
-}
-
-bool Side::HasItsOwnSecrets() const {
-  Program running = launch_.program;
-  machine_.LabelSecrets(running);
-  return build_.inherited.empty() || running.secret_labels == build_.program.secret_labels;
 }
 
 void Side::Verify(Runner& runner) const {

@@ -14,7 +14,7 @@ class Side {
  public:
   struct Started {
     std::shared_ptr<Runner> runner;
-    std::optional<double> compile_s;  // Only if the compile was cold.
+    bool is_cold = false;  // No cache helped its compile.
     std::unique_ptr<TemporaryFolder> cache;
   };
 
@@ -33,11 +33,10 @@ class Side {
   // Throws unless a worker that has run is still the build that was identified.
   void Verify(Runner& runner) const;
 
-  bool HasItsOwnSecrets() const;
-
   const Build& build() const { return build_; }
   const Launch& launch() const { return launch_; }
-  const Loaded& first_load() const { return first_load_; }  // Its compile was cold.
+  const Loaded& first_load() const { return first_load_; }                  // Its compile was cold.
+  std::optional<double> first_result_s() const { return first_result_s_; }  // Of that load.
   const WarmUp& warm_up() const { return warm_up_; }
   double peak_rss_mb() const { return peak_rss_mb_; }
 
@@ -54,6 +53,7 @@ class Side {
   std::unique_ptr<TemporaryFolder> cache_;
   std::shared_ptr<Runner> only_worker_;
   Loaded first_load_;
+  std::optional<double> first_result_s_;
   WarmUp warm_up_;
   double peak_rss_mb_ = 0;
   bool is_checked_ = false;

@@ -8,6 +8,7 @@
 #include "harness/measure/launch_files.h"
 #include "harness/measure/replies.h"
 #include "harness/measure/workload.h"
+#include "harness/process/native.h"
 #include "harness/records/json.h"
 
 namespace nightbench {
@@ -37,7 +38,13 @@ class WorkerRunner : public Runner {
   std::vector<double> Run(int calls) override {
     std::vector<double> seconds;
     Guarded([&] { seconds = ReadRunReply(Require({{"op", "run"}, {"calls", calls}}), calls); });
+    if (!first_call_s_ && !seconds.empty()) first_call_s_ = seconds.front();
     return seconds;
+  }
+
+  std::optional<double> FirstResultSeconds() const override {
+    return loaded_.load_s && first_call_s_ ? std::optional(*loaded_.load_s + *first_call_s_)
+                                           : std::nullopt;
   }
 
   std::optional<Accuracy> Check() override {
@@ -103,6 +110,9 @@ class WorkerRunner : public Runner {
     LoadReply reply = ReadLoadReply(Require(request), launch_.subject);
     loaded_ = std::move(reply.loaded);
     modules_ = std::move(reply.modules);
+    // PyTorch and OpenVINO multiply with oneDNN, but do not say how.
+    if (launch_.program.lists_modules && launch_.subject.precision == "amp" && !loaded_.bf16)
+      loaded_.bf16 = Bf16OfOneDnn(launch_.program.environment);
     if (loaded_.workload.empty()) loaded_.workload = WorkloadOf(launch_);
   }
 
@@ -131,7 +141,7 @@ class WorkerRunner : public Runner {
       if (machine_.Now() >= launch_.deadline) throw DeadlinePassed();
       throw Failure(failure.what(), Named<Status>(failure.status()).value());
     } catch (const CaseFailure& bare) {
-      CaseFailure failure = Failure(bare.what(), bare.status);
+      CaseFailure failure = Failure(MaskedFor(launch_, bare.what()), bare.status);
       failure.unknown_model = bare.unknown_model;
       throw failure;  // NOLINT(misc-throw-by-value-catch-by-reference)
     }
@@ -149,6 +159,7 @@ class WorkerRunner : public Runner {
   LaunchFiles files_;
   std::optional<Worker> worker_;
   Loaded loaded_;
+  std::optional<double> first_call_s_;
   std::vector<std::string> modules_;
 };
 

@@ -8,6 +8,7 @@
 
 #include "harness/base/clock.h"
 #include "harness/base/hash.h"
+#include "harness/builds/conceal.h"
 #include "harness/builds/fingerprint.h"
 #include "harness/findings/ledger.h"
 #include "harness/findings/machine.h"
@@ -24,15 +25,19 @@ std::string HashPlan(const Suite& suite) {
   for (const Job& job : suite.jobs) {
     plan[Key(job.task.subject)] = job.task;
     for (const auto& build : {std::optional(job.build), job.baseline}) {
-      if (build && !plan.contains(build->id))
-        plan[build->id] = HashFiles(NamedFiles(build->program));
+      if (!build || plan.contains(build->id)) continue;
+      FileHashes files = HashFiles(NamedFiles(build->program));
+      // The plan's hash is published.
+      std::erase_if(files, [](const auto& file) { return IsGuessable(file.first); });
+      plan[build->id] = {files, build->program.secrets.size()};
     }
   }
   return HashText(Dump(plan));
 }
 
 // Starts one worker for each build that the night's rows name.
-bool BuildsAreTheSame(Machine& machine, const std::vector<Row>& rows, const Suite& suite) {
+bool BuildsAreTheSame(Machine& machine, const History& history, const Night& night,
+                      const Suite& suite) {
   std::map<std::string, const Job*> jobs;
   for (const Job& job : suite.jobs) jobs[Key(job.task.subject)] = &job;
   std::set<std::string> proven;
@@ -40,8 +45,14 @@ bool BuildsAreTheSame(Machine& machine, const std::vector<Row>& rows, const Suit
     return !proven.insert(id).second || IdentifyBuild(machine, job).id == id;
   };
   try {
-    return std::ranges::all_of(rows, [&](const Row& row) {
+    return std::ranges::all_of(history.Rows(night), [&](const Row& row) {
       const Job& job = *jobs.at(row.key);
+      // The plan's hash leaves out secrets, and a new token may mend a failed row.
+      if (Failed(row)) {
+        const auto failed = history.FindBuild(row.build);
+        return !failed ||
+               failed->program.secret_labels == machine.Conceal(job.build).program.secret_labels;
+      }
       return row.status != Status::kPass ||
              (same(job, row.build) && (!job.baseline || same(BaselineOf(job), row.baseline_build)));
     });
@@ -164,12 +175,14 @@ Night OpenNight(Machine& machine, History& history, const Suite& suite) {
   FollowRenames(history, suite);
   Night night;
   night.suite = suite.name;
+  night.config = suite.config;
+  night.keep_builds = suite.keep_builds;
   night.plan = HashPlan(suite);
   night.host = machine.DescribeHost();
   for (Night& last : history.LastNights(1, suite.name)) {
     if (last.state != NightState::kRunning) continue;
     if (last.plan == night.plan && last.host.fingerprint == night.host.fingerprint &&
-        BuildsAreTheSame(machine, history.Rows(last), suite)) {
+        BuildsAreTheSame(machine, history, last, suite)) {
       spdlog::warn("resuming night {}, which did not finish", last.id);
       return last;
     }

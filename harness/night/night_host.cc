@@ -47,6 +47,7 @@ NightHost::NightHost(const Config& config, const std::string& activity)
     : lock_(HostLockPath(), activity),
       machine_(config.results, config.keep.snapshots),
       deadline_(machine_.Now() + config.deadline_s.value_or(kNever)) {
+  machine_.CreateSnapshots();
   if (UsesInstalledKernels(config)) SelftestOnNewCpu(config.results);
 }
 

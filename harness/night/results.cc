@@ -14,10 +14,32 @@ namespace nightbench {
 
 namespace fs = std::filesystem;
 
-History HistoryIn(const fs::path& results) {
-  return fs::exists(History::FileIn(results)) ? History(results, History::Access::kRead)
-                                              : History();
+namespace {
+
+// Parts that await their merge know of builds that the history takes for unused.
+std::set<std::string> BuildsOfParts(const fs::path& results) {
+  std::set<std::string> builds;
+  std::error_code none;
+  for (const fs::path& night : fs::directory_iterator(PartsIn(results), none)) {
+    for (const fs::path& attempt : fs::directory_iterator(night, none)) {
+      if (attempt.filename().native().starts_with("draft") || !fs::exists(History::FileIn(attempt)))
+        continue;
+      const History part(attempt, History::Access::kRead);
+      for (const Night& last : part.LastNights(1)) {
+        for (const Row& row : part.Rows(last)) builds.insert({row.build, row.baseline_build});
+      }
+    }
+  }
+  return builds;
 }
+
+void StoreBuildRecord(const fs::path& results, const History& history, const std::string& id) {
+  const Archive archive = ArchiveIn(results);
+  if (id.empty() || archive.HasRecord(id)) return;
+  if (const auto build = history.FindBuild(id)) archive.StoreRecord(*build);
+}
+
+}  // namespace
 
 void LogIn(const fs::path& results) {
   constexpr size_t kBytesPerFile = size_t{4} << 20;
@@ -29,9 +51,11 @@ void LogIn(const fs::path& results) {
 }
 
 void PublishNight(const fs::path& results, const History& history, const Outcome& outcome) {
-  for (const auto& [name, contents] : FilesOf({outcome, history, results})) {
-    WriteFileAtomically(results / outcome.night.value().id / name, contents);
-  }
+  const std::string& id = outcome.night.value().id;
+  ReportFiles files = FilesOf({outcome, history, results});
+  const auto last = files.extract(NightFileIn(results, id).filename());
+  for (const auto& [name, contents] : files) WriteFileAtomically(results / id / name, contents);
+  WriteFileAtomically(NightFileIn(results, id), last.mapped());
 }
 
 void PublishIndex(const fs::path& results, const History& history) {
@@ -43,18 +67,28 @@ void PublishIndex(const fs::path& results, const History& history) {
 }
 
 void Publish(const fs::path& results, const History& history, const Outcome& outcome) {
+  for (const Row& row : outcome.rows) {
+    StoreBuildRecord(results, history, row.build);
+    StoreBuildRecord(results, history, row.baseline_build);
+  }
   PublishNight(results, history, outcome);
   PublishIndex(results, history);
 }
 
-void Prune(const fs::path& results, History& history, const Retention& keep) {
-  const std::set<std::string> builds = history.NeededBuilds(keep.builds);
-  ArchiveIn(results).KeepOnly(builds);
-  Snapshots(keep.snapshots, results).KeepOnly(builds, [&](const std::string& id) {
+void Prune(const Config& config, History& history) {
+  const fs::path& results = config.results;
+  std::set<std::string> needed = history.NeededBuilds(config.suite, config.keep.builds), unused;
+  needed.merge(BuildsOfParts(results));
+  std::ranges::set_difference(history.BuildIds(), needed, std::inserter(unused, unused.end()));
+  ArchiveIn(results).Remove(unused);
+  Snapshots(config.keep.snapshots, results).Prune(needed, unused, [&](const std::string& id) {
     return history.FindBuild(id);
   });
-  for (const Night& night : history.Prune(keep.samples, builds)) {
-    fs::remove_all(WorkerLogsIn(results, night));
+  for (const std::string& id : needed) StoreBuildRecord(results, history, id);
+  Night old;
+  for (std::string& id : history.Prune(config.suite, config.keep.samples, unused)) {
+    old.id = std::move(id);
+    fs::remove_all(WorkerLogsIn(results, old));
   }
 }
 

@@ -36,8 +36,19 @@ inline std::filesystem::path ReportIn(const std::filesystem::path& results, cons
   return results / night.id / "report.html";
 }
 
-// For reading. It is empty if the folder has had no night.
-History HistoryIn(const std::filesystem::path& results);
+// It is written last, so a night's files are whole if it is there.
+inline std::filesystem::path NightFileIn(const std::filesystem::path& results,
+                                         const std::string& id) {
+  return results / id / "night.json";
+}
+// Keeps an acceptance, which no night's files record.
+inline std::filesystem::path AcceptanceIn(const std::filesystem::path& results,
+                                          const std::string& finding) {
+  return results / "accepted" / (finding + ".json");
+}
+inline std::filesystem::path PartsIn(const std::filesystem::path& results) {
+  return results / "parts";
+}
 
 // From now on the log also goes into the folder.
 void LogIn(const std::filesystem::path& results);
@@ -47,10 +58,11 @@ void PublishNight(const std::filesystem::path& results, const History& history,
                   const Outcome& outcome);
 void PublishIndex(const std::filesystem::path& results, const History& history);
 
-// Both of those.
+// Both of those, and the records of the night's builds.
 void Publish(const std::filesystem::path& results, const History& history, const Outcome& outcome);
 
-// Removes old raw samples, workers' logs, archived builds and snapshots.
-void Prune(const std::filesystem::path& results, History& history, const Retention& keep);
+// Removes what the history says that no suite needs: the old raw samples and logs of the config's
+// suite, and unused builds with their snapshots.
+void Prune(const Config& config, History& history);
 
 }  // namespace nightbench

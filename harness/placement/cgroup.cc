@@ -70,7 +70,10 @@ std::optional<long> Figure(const fs::path& folder, const char* unified, const ch
 }
 
 std::optional<long> MemoryLimitIn(const fs::path& folder) {
-  return Figure(folder, "memory.max", "memory.limit_in_bytes");
+  std::optional<long> limit = Figure(folder, "memory.max", "memory.limit_in_bytes");
+  // Past this one the kernel throttles the group, which spoils every timing.
+  Tighten(limit, ParseNumber<long>(ReadKernelFile(folder / "memory.high")));
+  return limit;
 }
 
 long MemoryHeldIn(const fs::path& folder) {

@@ -39,12 +39,15 @@ std::string Choice(std::string_view what, std::string_view value,
   return choice;
 }
 
-// "Performance" is the largest kind but the slowest: of three kinds, the top is often a lone core.
-void KeepOneKind(Cpus& cpus, std::string_view cores) {
+// Named types go from performance down to efficiency and then low power. Of kinds that only their
+// speed tells apart, the top is often a lone core, so "performance" is the largest but the slowest.
+void KeepOneKind(Cpus& cpus, std::string_view cores, bool has_core_types) {
   const std::set<int> kinds = Distinct(cpus, &Cpu::kind);
   if (cores == "any" || kinds.size() < 2) return;
   int wanted = *kinds.begin();
-  if (cores == "performance") {
+  if (has_core_types) {
+    wanted = *std::next(kinds.rbegin(), cores == "performance" ? 0 : 1);
+  } else if (cores == "performance") {
     std::map<int, int> sizes;
     for (const Cpu& cpu : cpus) sizes[cpu.kind] += cpu.kind != *kinds.begin();
     for (const int kind : kinds) wanted = sizes[kind] >= sizes[wanted] ? kind : wanted;
@@ -72,7 +75,7 @@ Cpus Candidates(const Topology& topology, const PlacementRequest& request,
     throw UsageError(fmt::format("node {} has none of the allowed CPUs, {}", request.nodes,
                                  FormatIndexList(Indexes(topology.cpus))));
   }
-  KeepOneKind(cpus, cores);
+  KeepOneKind(cpus, cores, topology.has_core_types);
   return cpus;
 }
 

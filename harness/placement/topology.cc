@@ -7,6 +7,7 @@
 #include <memory>
 
 #include <algorithm>
+#include <span>
 #include "harness/base/error.h"
 #include "harness/base/files.h"
 #include "harness/placement/cgroup.h"
@@ -52,23 +53,29 @@ std::optional<int> LocalNode(hwloc_topology_t machine, hwloc_const_nodeset_t ord
   return other;
 }
 
-// hwloc also tells kinds apart by their top frequency, which differs between the equal cores of
-// many desktop processors. Where the processor names its core types, those decide.
-int Kind(hwloc_topology_t machine, hwloc_obj_t cpu) {
-  const int kind = hwloc_cpukinds_get_by_cpuset(machine, cpu->cpuset, 0);
-  int efficiency = 0;
-  unsigned count = 0;
-  hwloc_info_s* facts = nullptr;
-  if (kind < 0 ||
-      hwloc_cpukinds_get_info(machine, kind, nullptr, &efficiency, &count, &facts, 0) != 0) {
-    return 0;
-  }
-  for (unsigned i = 0; i < count; ++i) {
-    if (std::string_view(facts[i].name) == "CoreType") {
-      return std::string_view(facts[i].value) == "IntelCore";
+// hwloc's kinds, from the slowest if it can rank them, each with its name if it has one.
+std::vector<std::string> CoreTypes(hwloc_topology_t machine) {
+  std::vector<std::string> types;
+  for (int kind = 0; kind < hwloc_cpukinds_get_nr(machine, 0); ++kind) {
+    int efficiency = 0;
+    unsigned count = 0;
+    hwloc_info_s* facts = nullptr;
+    hwloc_cpukinds_get_info(machine, kind, nullptr, &efficiency, &count, &facts, 0);
+    if (efficiency < 0) return {};
+    std::string& type = types.emplace_back();
+    for (const hwloc_info_s& fact : std::span(facts, count)) {
+      if (std::string_view(fact.name) == "CoreType") type = fact.value;
     }
   }
-  return std::max(efficiency, 0);  // It is -1 for every kind if hwloc cannot rank them.
+  return types;
+}
+
+// hwloc also tells kinds apart by their top frequency, which differs between the equal cores of
+// many desktop processors. So the kinds of one core type share a rank.
+int Kind(hwloc_topology_t machine, const std::vector<std::string>& types, hwloc_obj_t cpu) {
+  const int kind = hwloc_cpukinds_get_by_cpuset(machine, cpu->cpuset, 0);
+  if (kind < 0 || types.empty()) return 0;
+  return types[kind].empty() ? kind : std::ranges::find(types, types[kind]) - types.begin();
 }
 
 }  // namespace
@@ -96,6 +103,8 @@ Topology ReadTopology() {
   if (hwloc_topology_get_default_nodeset(machine, ordinary.get(), 0) != 0) {
     ThrowErrno("find this machine's ordinary memory");
   }
+  const std::vector<std::string> types = CoreTypes(machine);
+  topology.has_core_types = !types.empty() && !types.back().empty();
   hwloc_obj_t object = nullptr;
   while ((object = hwloc_get_next_obj_by_type(machine, HWLOC_OBJ_NUMANODE, object)) != nullptr) {
     topology.nodes.push_back(object->os_index);
@@ -107,7 +116,7 @@ Topology ReadTopology() {
     topology.cpus.push_back({.index = static_cast<int>(object->os_index),
                              .core = hwloc_bitmap_first((core != nullptr ? core : object)->cpuset),
                              .node = LocalNode(machine, ordinary.get(), object),
-                             .kind = Kind(machine, object),
+                             .kind = Kind(machine, types, object),
                              .by_default = by_default});
   }
   return topology;

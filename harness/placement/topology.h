@@ -20,6 +20,7 @@ struct Topology {
   std::vector<int> nodes;       // NUMA nodes whose memory is allowed.
   bool uniform_memory = true;   // The whole machine has one node, so no memory is remote.
   std::optional<double> quota;  // The cgroup's limit, in CPUs.
+  bool has_core_types = false;  // The processor itself names its kinds of core.
   bool simulated = false;       // Described by HWLOC_XMLFILE or HWLOC_SYNTHETIC: good only to plan.
 };
 

@@ -31,12 +31,12 @@ size_t Capture::size() const {
   return facts.st_size;
 }
 
-std::string Capture::Read(size_t begin, size_t end) const {
+std::string Capture::Read(size_t begin, size_t end, size_t most) const {
   const size_t wanted = end - std::min(begin, end);
-  std::string bytes(std::min(wanted, kMaxBytes), '\0');
+  std::string bytes(std::min(wanted, most), '\0');
   const ssize_t count = pread(file_.get(), bytes.data(), bytes.size(), end - bytes.size());
   bytes.resize(std::max<ssize_t>(count, 0));
-  if (wanted > kMaxBytes) bytes.erase(0, bytes.find_first_of("\r\n") + 1);
+  if (wanted > most) bytes.erase(0, bytes.find_first_of("\r\n") + 1);
   return bytes;
 }
 
@@ -70,7 +70,8 @@ std::string AsText(std::string_view bytes) {
   auto text = json::parse(json(bytes).dump(-1, ' ', false, json::error_handler_t::replace))
                   .get<std::string>();
   std::erase_if(text, [](unsigned char c) { return std::iscntrl(c) && c != '\n' && c != '\t'; });
-  return text;
+  // XML allows neither of these two.
+  return Replace(Replace(text, "\uFFFE", "\uFFFD"), "\uFFFF", "\uFFFD");
 }
 
 }  // namespace nightbench

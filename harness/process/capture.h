@@ -23,9 +23,9 @@ class Capture {
   const Descriptor& file() const { return file_; }
   size_t size() const;
 
-  // What was written between two sizes: at most kMaxBytes, the last, and then from a line's start.
-  std::string Read(size_t begin, size_t end) const;
-  std::string ReadAll() const { return Read(0, size()); }
+  // What was written between two sizes: at most `most`, the last, and then from a line's start.
+  std::string Read(size_t begin, size_t end, size_t most = kMaxBytes) const;
+  std::string ReadAll(size_t most = kMaxBytes) const { return Read(0, size(), most); }
 
   // Frees what is too old to be read.
   void Shed() const;

@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include "harness/process/capture.h"
+#include "harness/process/log_file.h"
 #include "harness/process/process_tree.h"
+#include "harness/process/public_variables.h"
 #include "harness/process/secrets.h"
 
 namespace nightbench {
@@ -28,11 +30,13 @@ CommandResult RunCommand(const Command& command) {
   pollfd end = {tree.end_event(), POLLIN, 0};
   const bool ended = WaitWhileCapturing({&end, 1}, command.timeout, {&output, &errors});
   const int status = tree.Finish();
+  const Secrets secrets(command.secrets ? *command.secrets : SecretsAmong(command.environment),
+                        command.folder);
   return {.ok = ended && status == 0,
           .outcome = ended ? DescribeWaitStatus(status)
                            : fmt::format("timed out after {:g} s", command.timeout.count()),
           .output = output.ReadAll(),
-          .errors = LastLines(Secrets(command.environment).Masked(errors.ReadAll()))};
+          .errors = LastLines(secrets.Masked(errors.ReadAll(kMaxLogBytes)))};
 }
 
 }  // namespace nightbench

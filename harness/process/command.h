@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,8 @@ struct Command {
   std::vector<int> nodes = {};
   FileView view = {};
   PathWatch* watch = nullptr;
+  // What to mask in its errors. By default, every variable that is not known to be harmless.
+  std::optional<Environment> secrets = {};
 };
 
 struct CommandResult {

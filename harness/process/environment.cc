@@ -1,25 +1,19 @@
 #include "harness/process/environment.h"
 
-#include <fnmatch.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <initializer_list>
 
+#include "harness/base/text.h"
+
 namespace nightbench {
 namespace {
 
-using Patterns = std::initializer_list<const char*>;
-
-bool Matches(const std::string& name, Patterns patterns) {
-  return std::ranges::any_of(
-      patterns, [&](const char* pattern) { return fnmatch(pattern, name.c_str(), 0) == 0; });
-}
-
-Environment Inherited(Patterns patterns) {
+Environment Inherited(const std::vector<std::string>& patterns) {
   Environment environment = CurrentEnvironment();
   std::erase_if(environment,
-                [&](const auto& variable) { return !Matches(variable.first, patterns); });
+                [&](const auto& variable) { return !MatchesAny(variable.first, patterns); });
   return environment;
 }
 
@@ -48,14 +42,29 @@ Environment FileChoosingEnvironment() {
   return environment;
 }
 
-Environment TuningEnvironment() {
-  return Inherited({"LD_PRELOAD", "LD_LIBRARY_PATH", "GLIBC_TUNABLES", "MALLOC_*", "PYTHONPATH",
-                    "ONEDNN_*", "DNNL_*", "MKL_*", "OMP_*", "GOMP_*", "KMP_*", "ATEN_*",
-                    "TORCHINDUCTOR_*", "NIGHTBENCH_ALLOCATOR", "NIGHTBENCH_EXTRA_WORK"});
+const std::vector<std::string>& InheritedVariables() {
+  static const std::vector<std::string> kPatterns = {"LD_PRELOAD",
+                                                     "LD_LIBRARY_PATH",
+                                                     "GLIBC_TUNABLES",
+                                                     "MALLOC_*",
+                                                     "PYTHONPATH",
+                                                     "ONEDNN_*",
+                                                     "DNNL_*",
+                                                     "MKL_*",
+                                                     "OMP_*",
+                                                     "GOMP_*",
+                                                     "KMP_*",
+                                                     "ATEN_*",
+                                                     "TORCHINDUCTOR_*",
+                                                     "NIGHTBENCH_ALLOCATOR",
+                                                     "NIGHTBENCH_EXTRA_WORK"};
+  return kPatterns;
 }
 
+Environment TuningEnvironment() { return Inherited(InheritedVariables()); }
+
 bool IsSearchPath(const std::string& name) {
-  return Matches(name, {"LD_PRELOAD", "LD_LIBRARY_PATH", "PYTHONPATH"});
+  return MatchesAny(name, {"LD_PRELOAD", "LD_LIBRARY_PATH", "PYTHONPATH"});
 }
 
 }  // namespace nightbench

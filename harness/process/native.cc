@@ -6,6 +6,7 @@
 
 #include "harness/base/error.h"
 #include "harness/base/installation.h"
+#include "harness/process/public_variables.h"
 
 namespace nightbench {
 
@@ -13,10 +14,24 @@ nlohmann::json AskInstalledWorker(const nlohmann::json& request, const Placement
                                   std::string_view job) {
   constexpr Seconds kTimeout(600);
   try {
-    return Worker({{NativeWorkerPath()}, TuningEnvironment(), {}, placement, {}})
-        .Request(request, kTimeout);
+    WorkerSpec spec = {{NativeWorkerPath()}, TuningEnvironment(), {}, placement, {}};
+    spec.secrets = SecretsAmong(spec.environment);
+    return Worker(spec).Request(request, kTimeout);
   } catch (const WorkerFailure& failure) {
     throw HarnessError(fmt::format("{} did not finish: {}", job, failure.what()));
+  }
+}
+
+std::string Bf16OfOneDnn(const Environment& variables) {
+  Environment caps = variables;
+  std::erase_if(caps, [](const auto& variable) { return !variable.first.ends_with("_CPU_ISA"); });
+  constexpr Seconds kTimeout(10);
+  try {
+    return Worker({{NativeWorkerPath()}, caps, {}, {}, {}})
+        .Request({{"op", "bf16"}}, kTimeout)
+        .value("bf16", "unknown");
+  } catch (const WorkerFailure&) {
+    return "unknown";
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "harness/process/environment.h"
 #include "harness/process/worker.h"
 
 namespace nightbench {
@@ -8,5 +9,8 @@ namespace nightbench {
 // names the `job`, if no reply comes.
 nlohmann::json AskInstalledWorker(const nlohmann::json& request, const Placement& placement,
                                   std::string_view job);
+
+// "native" or "emulated": how oneDNN multiplies bf16 on this host, under these variables.
+std::string Bf16OfOneDnn(const Environment& variables);
 
 }  // namespace nightbench

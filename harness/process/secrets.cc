@@ -1,167 +1,157 @@
 #include "harness/process/secrets.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <cctype>
-#include <initializer_list>
+#include <set>
+#include <utility>
 
 #include "harness/base/text.h"
+#include "harness/process/public_variables.h"
 
 namespace nightbench {
 namespace {
 
-constexpr size_t kShortest = 4;        // Hiding less would garble the text and protect nothing.
-constexpr size_t kShortestToken = 20;  // What a hub or a forge hands out is longer.
-constexpr std::string_view kScheme = "://";
-constexpr std::string_view kHidden = "$SECRET";
+namespace fs = std::filesystem;
 
-// Tokens, keys and passes are also everyday words of models and compilers.
-enum class Hint { kNone, kWeak, kStrong };
+constexpr size_t kShortestPart = 6;
+constexpr size_t kShortestInsideAWord = 8;
 
-Hint HintOf(std::string_view spelt) {
-  std::string name = Lowercase(spelt);
-  std::ranges::replace(name, '-', '_');
-  const auto matches = [&](std::initializer_list<const char*> patterns) {
-    return std::ranges::any_of(
-        patterns, [&](const char* pattern) { return fnmatch(pattern, name.c_str(), 0) == 0; });
+bool IsInWord(unsigned char letter) { return std::isalnum(letter) != 0; }
+
+// A program may split a header, a URL, JSON or a command line, each at other marks.
+std::set<std::string_view> PartsOf(std::string_view value) {
+  std::set<std::string_view> parts;
+  for (const std::string_view kept : {"-_.+/=!#$%*~^|?&:@", "-_.+/=", "-_.+/", "-_.", ""}) {
+    const auto belongs = [&](char letter) {
+      return IsInWord(letter) || (letter & 0x80) != 0 || kept.find(letter) != kept.npos;
+    };
+    for (auto start = value.begin(); start != value.end();) {
+      const auto end = std::find_if_not(start, value.end(), belongs);
+      parts.emplace(start, end);
+      start = std::find_if(end, value.end(), belongs);
+    }
+  }
+  return parts;
+}
+
+// What is left of a value without the files and folders that it names.
+std::string WithoutPaths(const std::string& value, const fs::path& folder) {
+  const auto exists = [&](std::string_view path) {
+    std::error_code no_path;
+    const bool is_one_word = path.find('/') == path.npos;
+    return is_one_word ? fs::is_regular_file(folder / path, no_path)
+                       : fs::exists(folder / path, no_path);
   };
-  if (matches({"*_file", "*_path", "*_dir", "pwd", "oldpwd"})) return Hint::kNone;
-  if (matches({"*secret*", "*passw*", "*passphrase*", "*credential*", "*apikey*", "*api_key*",
-               "*accesskey*", "*_pwd"})) {
-    return Hint::kStrong;
+  if (exists(value) || std::ranges::all_of(Split(value, ':'), exists)) return "";
+  // Such as a log that has yet to be written.
+  size_t slash = value.starts_with('/') ? value.rfind('/') : 0;
+  while (slash > 0 && !exists(value.substr(0, slash))) slash = value.rfind('/', slash - 1);
+  return slash > 0 ? value.substr(slash + 1) : value;
+}
+
+// The value of the first NAME=VALUE that looks like a secret.
+std::string_view AssignedSecretIn(std::string_view text) {
+  constexpr size_t kLongest = 4096;
+  for (size_t equals = 0; (equals = text.find('=', equals + 1)) != text.npos;) {
+    size_t name = equals;
+    while (name > 0 && (IsInWord(text[name - 1]) || text[name - 1] == '_' || text[name - 1] == '-'))
+      --name;
+    if (equals - name < 3) continue;
+    std::string_view value = text.substr(equals + 1, kLongest);
+    value.remove_prefix(value.find_first_of("'\"") == 0);
+    value = value.substr(0, value.find_first_of(" \t\r\n'\"&;"));
+    if (LooksSecret(text.substr(name, equals - name), value)) return value;
   }
-  return matches({"*token", "*token_*", "*_pass", "*_key", "*_key_*", "*_auth", "*authorization",
-                  "*cookie*", "*_pat", "*_dsn", "*webhook*", "sig", "*_signature"})
-             ? Hint::kWeak
-             : Hint::kNone;
+  return {};
 }
 
-bool IsSwitch(const std::string& value) {
-  const std::string word = Lowercase(value);
-  return word.size() < kShortest || word == "true" || word == "false" || word == "none";
-}
-
-// Where the login of the first URL in `text` lies, and how far the search may skip ahead.
-struct Found {
-  std::string_view secret;
-  size_t end = std::string_view::npos;
-};
-
-Found FirstLogin(std::string_view text) {
-  const size_t scheme = text.find(kScheme);
-  if (scheme == text.npos) return {};
-  const size_t start = scheme + kScheme.size();
-  const std::string_view authority =
-      text.substr(start, text.find_first_of("/ \t\r\n\"", start) - start);
-  const size_t at = authority.rfind('@');
-  const std::string_view login = authority.substr(0, at == text.npos ? 0 : at);
-  const size_t password = login.find(':') + 1;
-  const bool only_user = password == 0 && text.substr(0, scheme).ends_with("ssh");
-  if (only_user || login.substr(password).starts_with('$')) return {{}, start};
-  return {login, start + login.size()};
-}
-
-// Likewise the value of the first NAME=VALUE, if its name and length are a secret's.
-Found FirstAssigned(std::string_view text) {
-  const size_t equals = text.find('=');
-  if (equals == text.npos) return {};
-  size_t name = equals;
-  const auto in_name = [](unsigned char c) { return std::isalnum(c) || c == '_' || c == '-'; };
-  while (name > 0 && in_name(text[name - 1])) --name;
-  const size_t start = std::min(text.find_first_not_of("'\"", equals + 1), text.size());
-  if (equals - name < 3 || text.substr(start).starts_with('$')) return {{}, start};
-  const Hint hint = HintOf(text.substr(name, equals - name));
-  if (hint == Hint::kNone) return {{}, start};
-  const std::string_view value =
-      text.substr(start, text.find_first_of(" \t\r\n'\"&;", start) - start);
-  const bool is_secret =
-      hint == Hint::kStrong ? !IsSwitch(std::string(value)) : value.size() >= kShortestToken;
-  return is_secret ? Found{value, start + value.size()} : Found{{}, start};
-}
-
-// Those that `text` gives away by its form.
-std::vector<std::string_view> EvidentSecrets(std::string_view text,
-                                             Found (*first)(std::string_view)) {
-  std::vector<std::string_view> secrets;
-  for (Found found; (found = first(text)).end != text.npos; text.remove_prefix(found.end)) {
-    if (!found.secret.empty()) secrets.push_back(found.secret);
+// Such a secret may come from a file or a service, where we cannot know it.
+std::string WithoutEvidentSecrets(std::string_view text) {
+  std::string hidden(text);
+  for (const auto first_in : {LoginIn, AssignedSecretIn}) {
+    const std::string whole = std::exchange(hidden, "");
+    std::string_view rest = whole;
+    for (std::string_view secret; !(secret = first_in(rest)).empty();) {
+      const size_t start = &secret.front() - &rest.front();
+      hidden.append(rest.substr(0, start)).append("$SECRET");
+      rest.remove_prefix(start + secret.size());
+    }
+    hidden.append(rest);
   }
-  return secrets;
-}
-
-bool HasEvidentSecret(std::string_view text) {
-  return !EvidentSecrets(text, FirstLogin).empty() || !EvidentSecrets(text, FirstAssigned).empty();
-}
-
-bool IsNamedSecret(const std::string& name, const std::string& value) {
-  constexpr size_t kLongestSetting = 8;
-  const Hint hint = HintOf(name);
-  const bool is_number = value.size() <= kLongestSetting && ParseNumber<double>(value);
-  return hint != Hint::kNone && !IsSwitch(value) && (hint == Hint::kStrong || !is_number);
-}
-
-// A config that a script fills in may hold one of our tokens under any name.
-bool HoldsOwnToken(std::string_view text) {
-  if (text.size() < kShortestToken) return false;
-  return std::ranges::any_of(CurrentEnvironment(), [&](const auto& variable) {
-    const auto& [name, value] = variable;
-    return value.size() >= kShortestToken && !value.starts_with('/') &&
-           text.find(value) != text.npos && IsNamedSecret(name, value);
-  });
+  return hidden;
 }
 
 }  // namespace
 
-std::string_view LoginIn(std::string_view url) { return FirstLogin(url).secret; }
-
-bool IsSecret(const std::string& name, const std::string& value) {
-  return IsNamedSecret(name, value) || HasEvidentSecret(value) || HoldsOwnToken(value);
-}
-
-bool HoldsSecret(const std::vector<std::string>& words) {
-  std::string line;
-  for (size_t i = 0; i < words.size(); ++i) {
-    const bool takes_next = words[i].starts_with("--") && words[i].find('=') == line.npos &&
-                            i + 1 < words.size() && !words[i + 1].starts_with('-');
-    line.append(words[i]).push_back(takes_next ? '=' : ' ');
+std::string_view LoginIn(std::string_view text) {
+  constexpr std::string_view kScheme = "://";
+  constexpr size_t kLongest = 4096;
+  for (size_t scheme = 0; (scheme = text.find(kScheme, scheme)) != text.npos;) {
+    const bool is_ssh = text.substr(0, scheme).ends_with("ssh");
+    scheme += kScheme.size();
+    std::string_view rest = text.substr(scheme, kLongest);
+    rest = rest.substr(0, std::min(rest.find_first_of(" \t\r\n\""), rest.find(kScheme)));
+    // A password may hold a slash, though it should not. A port is only digits.
+    const std::string_view authority = rest.substr(0, rest.find('/'));
+    const size_t colon = authority.find(':');
+    const bool goes_on = authority.find('@') == rest.npos && colon != rest.npos &&
+                         !rest.starts_with('[') && !ParseNumber<int>(authority.substr(colon + 1));
+    const size_t at = (goes_on ? rest : authority).rfind('@');
+    if (at == rest.npos || at == 0) continue;
+    const size_t password = colon < at ? colon + 1 : 0;
+    if (rest[password] != '$' && !(password == 0 && is_ssh)) return rest.substr(0, at);
   }
-  return HasEvidentSecret(line) || HoldsOwnToken(line);
+  return {};
 }
 
-Secrets::Secrets(const Environment& environment) {
-  for (const auto& [name, value] : environment) {
-    const auto add = [&](std::string_view spelling) {
-      if (spelling.size() >= kShortest) names_.emplace_back(spelling, "$" + name);
-    };
-    for (const std::string_view login : EvidentSecrets(value, FirstLogin)) {
-      add(login.substr(login.find(':') + 1));
-    }
-    for (const std::string_view assigned : EvidentSecrets(value, FirstAssigned)) add(assigned);
-    if (!IsNamedSecret(name, value) && !HoldsOwnToken(value)) continue;
+Secrets::Secrets(const Environment& secrets, const fs::path& folder, size_t shortest)
+    : shortest_(shortest) {
+  for (const auto& [name, whole] : secrets) {
+    const std::string value = WithoutPaths(whole, folder);
     // A program may print a key line by line, or quote it as JSON and Python do.
     for (const std::string_view line : Split(value, '\n')) {
-      add(Trim(line));
-      add(Replace(Replace(Trim(line), "\\", "\\\\"), "\"", "\\\""));
+      Add(Trim(line), name);
+      Add(Replace(Replace(Trim(line), "\\", "\\\\"), "\"", "\\\""), name);
+    }
+    const std::string_view login = LoginIn(value);
+    Add(login.substr(login.find(':') + 1), name);
+    for (const std::string_view part : PartsOf(value)) {
+      if (part.size() >= kShortestPart) Add(part, name);
     }
   }
-  std::ranges::sort(names_, std::greater(), [](const auto& entry) { return entry.first.size(); });
+}
+
+void Secrets::Add(std::string_view text, const std::string& name) {
+  if (text.size() >= shortest_)
+    spellings_.emplace(text.substr(0, kShortest), Spelling{std::string(text), name});
+}
+
+const Secrets::Spelling* Secrets::LongestAt(std::string_view text, size_t at) const {
+  const Spelling* longest = nullptr;
+  const auto [first, last] = spellings_.equal_range(std::string(text.substr(at, kShortest)));
+  for (auto entry = first; entry != last; ++entry) {
+    const std::string& spelt = entry->second.text;
+    if (!text.substr(at).starts_with(spelt)) continue;
+    const size_t end = at + spelt.size();
+    const bool is_inside_a_word =
+        (at > 0 && IsInWord(text[at - 1])) || (end < text.size() && IsInWord(text[end]));
+    if (is_inside_a_word && spelt.size() < kShortestInsideAWord) continue;
+    if (longest == nullptr || spelt.size() > longest->text.size()) longest = &entry->second;
+  }
+  return longest;
 }
 
 std::string Secrets::Masked(std::string_view text) const {
-  std::string masked(text);
-  for (const auto& [spelling, name] : names_) masked = Replace(masked, spelling, name);
-  for (const auto first : {FirstLogin, FirstAssigned}) {
-    const std::string whole = std::exchange(masked, "");
-    size_t copied = 0;
-    for (const std::string_view secret : EvidentSecrets(whole, first)) {
-      const size_t start = &secret.front() - whole.data();
-      masked.append(whole, copied, start - copied).append(kHidden);
-      copied = start + secret.size();
-    }
-    masked.append(whole, copied);
+  if (spellings_.empty()) return WithoutEvidentSecrets(text);
+  std::string masked;
+  size_t hidden_until = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    // Values may overlap, so the search goes on inside one.
+    const Spelling* found = LongestAt(text, at);
+    if (at >= hidden_until) masked += found ? "$" + found->name : std::string(1, text[at]);
+    if (found) hidden_until = std::max(hidden_until, at + found->text.size());
   }
-  return masked;
+  return WithoutEvidentSecrets(masked);
 }
 
 }  // namespace nightbench

@@ -1,37 +1,40 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
-#include <utility>
-#include <vector>
+#include <unordered_map>
 
 #include "harness/process/environment.h"
 
-// Tokens, keys, passwords and the logins of URLs reach the processes that need them, and nothing
-// that is stored or shown.
 namespace nightbench {
 
-// "user:password" in "https://user:password@host/path"; empty if there is none.
-std::string_view LoginIn(std::string_view url);
+// "user:password" in the first URL of the text; empty if it has none.
+std::string_view LoginIn(std::string_view text);
 
-// Whether a variable's name or value says that it must not be stored.
-bool IsSecret(const std::string& name, const std::string& value);
-
-// Whether a command spells out a secret: a URL with a login, --password VALUE and the like, or the
-// value of a token in this process's environment.
-bool HoldsSecret(const std::vector<std::string>& words);
-
-// Hides the secrets of an environment in what its process writes.
+// Hides the values of some variables in text that is stored or shown.
 class Secrets {
  public:
-  explicit Secrets(const Environment& environment);
+  static constexpr size_t kShortest = 4;  // Hiding less would garble a text and protect nothing.
 
-  // With each one's name in place of its value. The login of any URL and the value in any
-  // NAME=VALUE with a secret's name are hidden too, wherever they came from.
+  // The name of a file that exists is not hidden. Relative ones start from `folder`.
+  explicit Secrets(const Environment& secrets, const std::filesystem::path& folder = {},
+                   size_t shortest = kShortest);
+
+  // With $NAME in place of each value, and of each part that a program might take out of one. The
+  // login of any URL is hidden too, and so is the value in a text like "password=...".
   std::string Masked(std::string_view text) const;
 
  private:
-  std::vector<std::pair<std::string, std::string>> names_;  // By spelling, the longest first.
+  struct Spelling {
+    std::string text;
+    std::string name;
+  };
+  void Add(std::string_view text, const std::string& name);
+  const Spelling* LongestAt(std::string_view text, size_t at) const;
+
+  size_t shortest_;
+  std::unordered_multimap<std::string, Spelling> spellings_;  // By their first letters.
 };
 
 }  // namespace nightbench

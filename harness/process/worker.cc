@@ -15,6 +15,7 @@
 #include "harness/base/text.h"
 #include "harness/placement/index_list.h"
 #include "harness/process/capture.h"
+#include "harness/process/log_file.h"
 #include "harness/process/process_tree.h"
 #include "harness/process/procfs.h"
 #include "harness/process/reply.h"
@@ -50,6 +51,7 @@ bool HasMemoryPolicy(pid_t process, const std::vector<int>& nodes) {
 
 Environment WorkerEnvironment(const WorkerSpec& spec) {
   Environment environment = spec.environment;
+  environment.insert(spec.secrets.begin(), spec.secrets.end());
   environment.merge(BasicEnvironment());
   const Placement& placement = spec.placement;
   if (placement.cpus.empty()) return environment;
@@ -78,7 +80,7 @@ class Worker::Session {
  public:
   explicit Session(const WorkerSpec& spec)
       : placement_(spec.placement),
-        secrets_(spec.environment),
+        secrets_(spec.secrets, spec.folder),
         log_(spec.log),
         tree_({.arguments = spec.command,
                .environment = WorkerEnvironment(spec),
@@ -169,17 +171,17 @@ class Worker::Session {
     SaveLog(/*ended=*/true);
   }
 
-  std::string LogTail() const { return LastLines(secrets_.Masked(errors_.ReadAll())); }
+  std::string LogTail() const { return LastLines(secrets_.Masked(errors_.ReadAll(kMaxLogBytes))); }
 
   // A line waits for its end, since it may stop in the middle of a secret. A log that cannot be
   // written is no reason to lose a row.
   void SaveLog(bool ended) {
     if (log_.empty()) return;
     const size_t end = errors_.size();
-    const std::string text = errors_.Read(logged_, end);
+    const std::string text = errors_.Read(logged_, end, kMaxLogBytes);
     const size_t whole = ended ? text.size() : text.find_last_of("\r\n") + 1;
     logged_ = end - (text.size() - whole);
-    if (whole > 0) std::ofstream(log_, std::ios::app) << secrets_.Masked(text.substr(0, whole));
+    if (whole > 0) AppendToLog(log_, secrets_.Masked(text.substr(0, whole)));
   }
 
   void Resume() {

@@ -21,9 +21,10 @@ struct WorkerSpec {
   Environment environment;           // Added to BasicEnvironment() and the placement's variables.
   std::filesystem::path folder;      // The working directory; empty keeps ours.
   Placement placement;               // With no CPUs the worker is not pinned.
-  std::filesystem::path log;         // If given, it gets stderr after each reply, secrets masked.
+  std::filesystem::path log;         // If given, it gets stderr after each reply.
   FileView view = {};
   PathWatch* watch = nullptr;  // It must outlive the worker.
+  Environment secrets = {};    // More variables, which are masked in whatever it says.
 };
 
 // All the variables that its process starts with.

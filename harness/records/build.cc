@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/base/hash.h"
+#include "harness/process/public_variables.h"
 #include "harness/records/json.h"
 
 namespace nightbench {
@@ -19,6 +20,11 @@ std::string FoundAt(const std::string& path, const PathState& state) {
   return state.listing_counts ? "a folder with entries " + state.target : "a folder";
 }
 
+void SplitOffSecrets(Program& program, const std::vector<std::string>& marked) {
+  program.secrets = SecretsAmong(program.environment, marked);
+  for (const auto& [name, value] : program.secrets) program.environment.erase(name);
+}
+
 Build MakeBuild(Program program, FileHashes files, std::map<std::string, std::string> versions,
                 PathStates paths) {
   std::string found;
@@ -28,10 +34,15 @@ Build MakeBuild(Program program, FileHashes files, std::map<std::string, std::st
       found += fmt::format("{} {}\n", path, what);
   }
   const std::string fingerprint = files.empty() ? "" : HashText(found);
-  const nlohmann::json identity = {program.revision,    program.command,       program.folder,
-                                   program.environment, program.secret_labels, fingerprint};
-  return {HashText(Dump(identity)), std::move(program),  fingerprint,
-          std::move(files),         std::move(versions), std::move(paths)};
+  const nlohmann::json identity = {program.revision, program.command, program.folder,
+                                   program.environment, fingerprint};
+  return {.id = HashText(Dump(identity)),
+          .program = std::move(program),
+          .fingerprint = fingerprint,
+          .files = std::move(files),
+          .versions = std::move(versions),
+          .paths = std::move(paths),
+          .format = 2};
 }
 
 std::string RecordedPath(const Build& build, const std::string& path) {

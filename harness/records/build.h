@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,9 +15,9 @@ struct Program {
   std::string revision;
   std::vector<std::string> command;
   std::string folder;
-  Environment environment;
-  Environment secrets;  // Given to the worker, but kept out of the results folder.
-  // For each secret, a random label that stands for its value in the snapshots.
+  Environment environment;  // The variables whose values may be shown.
+  Environment secrets;      // The others. The worker gets them, and the results folder never does.
+  // For each secret, a label that changes with its value and tells nothing else about it.
   std::map<std::string, std::string> secret_labels;
   std::vector<std::string> watched;  // Further files that belong in the fingerprint.
   bool snapshot = true;              // What it reads is found by watching it, and kept.
@@ -66,7 +67,16 @@ struct Build {
   PathStates paths{};       // Empty if it was not watched.
   Environment inherited{};  // PATH and the locale, which choose files.
   long recorded = 0;        // A Unix time.
+  // Of the history that it was first stored in. Version 1 took a variable for public unless it
+  // looked like a secret, and kept no record of the others.
+  int format = 1;
+  // The fields above are fit to be published. This has the true paths, hashes and secrets; it is
+  // null until the build has run, or has been recalled.
+  std::shared_ptr<const Build> whole{};
 };
+
+// Moves the variables that are neither harmless nor `marked` from its environment to its secrets.
+void SplitOffSecrets(Program& program, const std::vector<std::string>& marked = {});
 
 Build MakeBuild(Program program, FileHashes files = {},
                 std::map<std::string, std::string> versions = {}, PathStates paths = {});

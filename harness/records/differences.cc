@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <filesystem>
+#include <nlohmann/json.hpp>
 
 #include "harness/base/text.h"
+#include "harness/process/public_variables.h"
 
 namespace nightbench {
 namespace {
@@ -13,6 +15,9 @@ namespace fs = std::filesystem;
 using Table = std::map<std::string, std::string>;
 
 constexpr std::string_view kManyFiles = "files in ";
+constexpr std::string_view kVariable = "variable ";
+const std::string kPrivateValue = "(private)";
+const std::string kAnotherPrivateValue = "(private, changed)";
 
 void Compare(const std::string& prefix, const Table& before, const Table& after,
              std::vector<std::string>& lines) {
@@ -35,11 +40,42 @@ Table Labels(const Program& program) {
           {"folder", program.folder}};
 }
 
-Table Variables(const Program& program) {
-  Table variables = program.environment;
-  for (const auto& [name, label] : program.secret_labels)
-    variables[name] = fmt::format("(secret {:.4})", label);
+struct Variable {
+  bool is_public = false;
+  std::optional<std::string> value;
+  std::string label;
+};
+
+std::map<std::string, Variable> VariablesOf(const Build& build) {
+  std::map<std::string, Variable> variables;
+  for (const auto& [name, value] : build.program.environment)
+    variables[name] = {build.format > 1 || IsHarmless(name, value), value, ""};
+  for (const auto& [name, label] : build.program.secret_labels) variables[name].label = label;
+  if (build.whole) {
+    for (const auto& [name, value] : build.whole->program.secrets) variables[name].value = value;
+  }
   return variables;
+}
+
+void CompareVariables(const Build& old_build, const Build& new_build,
+                      std::vector<std::string>& lines) {
+  const auto before = VariablesOf(old_build), after = VariablesOf(new_build);
+  const auto shown = [](const Variable& of) { return of.is_public ? *of.value : kPrivateValue; };
+  Table old_values, new_values;
+  for (const auto& [name, variable] : before) old_values[name] = shown(variable);
+  for (const auto& [name, now] : after) {
+    if (!before.contains(name)) {
+      new_values[name] = shown(now);
+      continue;
+    }
+    const Variable& then = before.at(name);
+    const bool differs = then.value && now.value
+                             ? then.value != now.value
+                             : !then.label.empty() && !now.label.empty() && then.label != now.label;
+    const bool are_private = !then.is_public && !now.is_public;
+    new_values[name] = !differs ? shown(then) : are_private ? kAnotherPrivateValue : shown(now);
+  }
+  Compare(std::string(kVariable), old_values, new_values, lines);
 }
 
 // Each file's hash or, if the worker only looked at it, its size.
@@ -102,12 +138,26 @@ void CompareFiles(const Table& old_contents, const Table& new_contents,
   lines.insert(lines.end(), summaries.begin(), summaries.end());
 }
 
+std::string WithoutPrivateValues(const std::string& difference) {
+  const size_t colon = difference.find(": "), arrow = difference.find(" -> ");
+  if (!difference.starts_with(kVariable) || colon > arrow || arrow == difference.npos)
+    return difference;
+  const std::string name = difference.substr(kVariable.size(), colon - kVariable.size());
+  const auto shown = [&](const std::string& value) {
+    return value == "(none)" || IsHarmless(name, value) ? value : kPrivateValue;
+  };
+  const std::string then = shown(difference.substr(colon + 2, arrow - colon - 2));
+  const std::string now = shown(difference.substr(arrow + 4));
+  return fmt::format("{}{}: {} -> {}", kVariable, name, then,
+                     then == now ? kAnotherPrivateValue : now);
+}
+
 }  // namespace
 
 std::vector<std::string> Differences(const Build& old_build, const Build& new_build) {
   std::vector<std::string> lines;
   Compare("", Labels(old_build.program), Labels(new_build.program), lines);
-  Compare("variable ", Variables(old_build.program), Variables(new_build.program), lines);
+  CompareVariables(old_build, new_build, lines);
   if (old_build.files.empty() || new_build.files.empty()) return lines;
   Compare("version of ", old_build.versions, new_build.versions, lines);
   const size_t before_files = lines.size();
@@ -120,6 +170,17 @@ std::vector<std::string> Differences(const Build& old_build, const Build& new_bu
               lines);
   }
   return lines;
+}
+
+void HidePrivateValues(nlohmann::json& record) {
+  if (!record.is_structured()) return;
+  for (const auto& [key, entry] : record.items()) {
+    HidePrivateValues(entry);
+    if (key != "differences") continue;
+    for (nlohmann::json& line : entry) {
+      if (line.is_string()) line = WithoutPrivateValues(line);
+    }
+  }
 }
 
 std::set<std::string> Causes(const std::vector<std::string>& differences) {

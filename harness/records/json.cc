@@ -126,9 +126,10 @@ void to_json(json& object, const PathState& value) {
 
 void from_json(const json& object, PathState& value) { ReadFields(object, value); }
 
-NIGHTBENCH_RECORD(Build, id, program, fingerprint, files, versions, paths, inherited, recorded)
+NIGHTBENCH_RECORD(Build, id, program, fingerprint, files, versions, paths, inherited, recorded,
+                  format)
 NIGHTBENCH_RECORD(Sample, rounds, waited_s, stolen_s, compile_s, peak_rss_mb, involuntary_switches,
-                  lead_in_s)
+                  lead_in_s, first_result_s)
 NIGHTBENCH_RECORD(Pair, a, b, steal_s, throttled_periods, disturbed, in_turn, b_started_first,
                   start_s, rounds_s, length)
 NIGHTBENCH_RECORD(Reference, night, build, host, workload, value)
@@ -183,8 +184,9 @@ NIGHTBENCH_FIELDS(Row, WriteFields, ReadFields, key, night, task, status, reason
                   speedup_interval, calls, mean_ms, p90_ms, p99_ms, max_ms, baseline_compile_s,
                   baseline_peak_rss_mb, compile_phases, parameters, gflop, bf16, accuracy,
                   operators, host, build, baseline_build, workload, baseline_workload, cpus,
-                  memory_bound, oversubscribed, pairs, disturbed_pairs, elapsed_s, metrics, drift,
-                  anchors, rechecks, machine, unstable, explanations)
+                  memory_bound, oversubscribed, pairs, disturbed_pairs, contended_pairs,
+                  first_result_s, baseline_first_result_s, elapsed_s, metrics, drift, anchors,
+                  rechecks, machine, unstable, explanations)
 
 void to_json(json& object, const Row& value) {
   to_json(object, value.executed);
@@ -222,7 +224,8 @@ void to_json(json& object, const Finding& value) {
 void from_json(const json& object, Finding& value) { ReadFields(object, value); }
 
 NIGHTBENCH_RECORD(HostRecord, fingerprint, facts)
-NIGHTBENCH_RECORD(Night, number, id, suite, plan, state, started, finished, host, probes, findings)
+NIGHTBENCH_RECORD(Night, number, id, suite, plan, state, started, finished, host, probes, config,
+                  keep_builds, findings)
 
 std::string Dump(const json& json, int indent) {
   return json.dump(indent, ' ', false, json::error_handler_t::replace);

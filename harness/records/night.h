@@ -31,6 +31,8 @@ struct Night {
   long finished = 0;
   HostRecord host;
   std::map<std::string, double> probes;
+  std::string config;             // The path of its file, if it had one.
+  int keep_builds = 0;            // As that said; 0 if it is not known.
   std::vector<Finding> findings;  // As they stood when it ended.
 };
 

@@ -38,6 +38,15 @@ bool Undisturbed(const Sample& sample, size_t round) {
   return sample.waited_s.at(round) < kWakingS + kMostWaited * Mean(calls) * calls.size();
 }
 
+bool IsContended(const Pair& pair) {
+  size_t rounds = 0, disturbed = 0;
+  for (const Sample* sample : {&pair.a, &pair.b}) {
+    for (size_t round = 0; round < sample->rounds.size(); ++round, ++rounds)
+      disturbed += !Undisturbed(*sample, round);
+  }
+  return 2 * disturbed > rounds;
+}
+
 double CallSeconds(const Sample& sample, size_t round) {
   return Median(sample.rounds.at(round)) - sample.stolen_s.at(round);
 }

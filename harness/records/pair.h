@@ -17,6 +17,7 @@ struct Sample {
   long involuntary_switches = 0;
   // By round: the slowest of the calls that only refilled the caches, if any did.
   std::vector<double> lead_in_s{};
+  std::optional<double> first_result_s{};  // Like compile_s.
 };
 
 // Two fresh workers timed against each other. A worker that ran alone is `b`.
@@ -37,6 +38,8 @@ struct Pair {
 // such rounds, if there are any.
 bool Undisturbed(const Sample& sample, size_t round);
 
+// Whether other processes or guests kept a worker from its CPUs in most rounds.
+bool IsContended(const Pair& pair);
 // The time for a call in this round, without what is known to be stolen.
 double CallSeconds(const Sample& sample, size_t round);
 

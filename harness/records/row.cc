@@ -14,6 +14,23 @@ Row BlankRow(const Task& task, Status status, std::optional<std::string> reason)
   return row;
 }
 
+bool HostWasBusy(std::span<const Row> rows) {
+  int pairs = 0, troubled = 0;
+  for (const Row& row : rows) {
+    pairs += row.pairs;
+    troubled += std::max(row.contended_pairs, row.disturbed_pairs);
+  }
+  return 4 * troubled > pairs;
+}
+
+void PutCompilesOnOneClock(Row& row) {
+  if (!row.first_result_s || !row.baseline_first_result_s) return;
+  row[Metric::kCompile] = row.first_result_s;
+  row.baseline_compile_s = row.baseline_first_result_s;
+  if (row.metrics.contains(Metric::kCompile))
+    row.metrics[Metric::kCompile].new_value = row.first_result_s;
+}
+
 Reference AsReference(const Row& row, Metric metric) {
   const bool baseline = metric == Metric::kBaseline;
   return {row.night, baseline ? row.baseline_build : row.build, row.host,

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -105,6 +106,9 @@ struct Row {
   std::optional<double> p90_ms;
   std::optional<double> p99_ms;
   std::optional<double> max_ms;
+  // From opening the model to the end of the first call, with no cache.
+  std::optional<double> first_result_s;
+  std::optional<double> baseline_first_result_s;
   std::optional<double> baseline_compile_s;
   std::optional<double> baseline_peak_rss_mb;
   std::map<std::string, double> compile_phases;
@@ -124,6 +128,7 @@ struct Row {
   bool oversubscribed = false;
   int pairs = 0;
   int disturbed_pairs = 0;
+  int contended_pairs = 0;
   double elapsed_s = 0;
 
   std::map<Metric, Change> metrics;  // Against the prior night.
@@ -145,6 +150,16 @@ Row BlankRow(const Task& task, Status status = Status::kPass,
 inline bool Failed(const Row& row) {
   return row.status != Status::kPass && row.status != Status::kSkipped;
 }
+
+inline constexpr const char* kBusyHostNote =
+    "the host was busy: its calls waited for other work, so its times are too long";
+
+// Whether the host had other work during much of these rows' time.
+bool HostWasBusy(std::span<const Row> rows);
+
+// Runtimes mean different things by a compile. For a row that sets two side by side, and is not
+// stored, this makes both compile times the time to the first result.
+void PutCompilesOnOneClock(Row& row);
 
 // The row's figure, for later nights to compare with.
 Reference AsReference(const Row& row, Metric metric);

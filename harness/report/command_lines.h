@@ -1,21 +1,41 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
+#include <vector>
 
-#include "harness/records/build.h"
-#include "harness/records/finding.h"
+#include "harness/history/history.h"
 
-// The commands that a report offers, ready to paste into a shell.
+// The commands that a report offers, ready for any user to paste into a clean shell.
 namespace nightbench {
 
-// Empty for a finding that is not stored, or that is no loss or failure.
-std::string ReproLine(const Finding& finding, const std::filesystem::path& results);
+// Empty for a finding that is not stored, or that is no loss or failure. `config` may be empty.
+std::string ReproLine(const Finding& finding, const std::filesystem::path& results,
+                      const std::string& config = "");
 
-// Runs a night's row again, with the build that the night stored.
-std::string ReproLine(const Row& row, const std::filesystem::path& results);
+// Puts this program on the PATH; empty if it is in a place that every shell searches.
+std::string PathLine();
 
-// Measures the case on any machine, where `repro` needs this one's history.
-std::string RunLine(const Task& task, const Environment& variables);
+class CommandLines {
+ public:
+  // With no `results` there are no commands.
+  CommandLines(const History& history, std::filesystem::path results, std::string config)
+      : history_(history), results_(std::move(results)), config_(std::move(config)) {}
+
+  // `repro`, which needs the results folder, and then `run`, which does not. `row` may be null.
+  std::vector<std::string> For(const Finding& finding, const Row* row);
+  std::vector<std::string> For(const Row& row);
+
+ private:
+  const Program& ProgramOf(const std::string& build);
+  bool HasSecrets(const Row& row);
+  std::string RunLine(const Row& row);
+
+  const History& history_;
+  std::filesystem::path results_;
+  std::string config_;
+  std::map<std::string, Program> programs_;  // By build.
+};
 
 }  // namespace nightbench

@@ -9,6 +9,7 @@
 #include "harness/base/hash.h"
 #include "harness/base/text.h"
 #include "harness/process/capture.h"
+#include "harness/process/log_file.h"
 #include "harness/records/json.h"
 
 namespace nightbench {
@@ -50,7 +51,7 @@ CommitBuilder::CommitBuilder(const Config& config)
     : spec_(config.build),
       folder_(MadeFolder(config.results / "source")),
       lock_(folder_ / "lock", "the builds of " + config.suite),
-      repository_(spec_.git.value(), folder_ / "repository.git") {}
+      repository_(spec_.git.value(), folder_ / "repository.git", spec_.public_names) {}
 
 Commit CommitBuilder::Wanted() {
   return repository_.Find(spec_.revision.empty() ? "HEAD" : spec_.revision);
@@ -84,9 +85,9 @@ void CommitBuilder::Run(const Commit& commit, Seconds time_left) const {
   if (!result.ok && std::chrono::steady_clock::now() - start >= time_left) {
     throw BuildFailure(fmt::format("time ran out while commit {:.12} was building", commit.hash));
   }
-  WriteFileAtomically(Beside(tree, ".log"),
-                      repository_.Masked(fmt::format("{}{}The build command {}.\n", result.output,
-                                                     result.errors, result.outcome)));
+  AppendToLog(Beside(tree, ".log"),
+              repository_.Masked(fmt::format("{}{}The build command {}.\n", result.output,
+                                             result.errors, result.outcome)));
   if (result.ok) {
     WriteFileAtomically(Beside(tree, ".built"), "");
   } else {

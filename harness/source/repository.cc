@@ -1,18 +1,23 @@
 #include "harness/source/repository.h"
 
 #include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <set>
 
 #include "harness/base/text.h"
 #include "harness/process/capture.h"
+#include "harness/process/public_variables.h"
 #include "harness/process/secrets.h"
 
 namespace nightbench {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::string_view kFileScheme = "file://";
 
 }  // namespace
 
@@ -26,13 +31,33 @@ Environment EnvironmentForGit() {
   return environment;
 }
 
-Repository::Repository(GitSource source, fs::path folder)
-    : source_(std::move(source)), folder_(std::move(folder)) {}
+Repository::Repository(GitSource source, fs::path folder, const std::vector<std::string>& marked)
+    : source_(std::move(source)),
+      folder_(std::move(folder)),
+      secrets_(SecretsAmong(CurrentEnvironment(), marked)) {
+  const std::string& address = source_.repository;
+  if (const std::string login(LoginIn(address)); !login.empty()) secrets_["CREDENTIALS"] = login;
+  if (const size_t query = address.find('?'); query != address.npos && !IsLocal())
+    secrets_["QUERY"] = address.substr(query + 1);
+}
 
 std::string Repository::Masked(const std::string& text) const {
-  Environment environment = CurrentEnvironment();
-  environment["CREDENTIALS"] = source_.repository;
-  return Secrets(environment).Masked(text);
+  return Secrets(secrets_).Masked(text);
+}
+
+bool Repository::IsLocal() const {
+  return source_.repository.starts_with('/') || source_.repository.starts_with(kFileScheme);
+}
+
+// Git says this too, but in the middle of its message.
+std::string Repository::AdviceOnOwner() const {
+  const fs::path path = Replace(source_.repository, kFileScheme, "");
+  const fs::path git_folder = fs::exists(path / ".git") ? path / ".git" : path;
+  struct stat facts{};
+  if (!IsLocal() || stat(git_folder.c_str(), &facts) != 0 || facts.st_uid == geteuid()) return "";
+  return "\nIt is another user's. If you trust it, run: " +
+         ShellJoin(
+             {"git", "config", "--global", "--add", "safe.directory", fs::canonical(git_folder)});
 }
 
 CommandResult Repository::Git(std::vector<std::string> arguments, const fs::path& in) const {
@@ -49,7 +74,8 @@ CommandResult Repository::Git(std::vector<std::string> arguments, const fs::path
   CommandResult result = RunCommand({.arguments = std::move(arguments),
                                      .environment = std::move(environment),
                                      .folder = in,
-                                     .timeout = Seconds(source_.timeout_s)});
+                                     .timeout = Seconds(source_.timeout_s),
+                                     .secrets = secrets_});
   result.errors = fmt::format("git {}: {}", result.outcome, result.errors);
   return result;
 }
@@ -65,8 +91,8 @@ void Repository::Fetch() const {
             "+" + tip + ":refs/tip"},
            {"update-ref", "--no-deref", "HEAD", "refs/tip^{commit}"}}) {
     if (const CommandResult result = Git(step, folder_); !result.ok) {
-      throw HarnessError(
-          fmt::format("cannot fetch {} of {}: {}", tip, Masked(source_.repository), result.errors));
+      throw HarnessError(fmt::format("cannot fetch {} of {}: {}{}", tip, Masked(source_.repository),
+                                     result.errors, AdviceOnOwner()));
     }
   }
 }
@@ -127,7 +153,9 @@ std::string Repository::CheckOut(const Commit& commit, const fs::path& tree) con
       origin.erase(origin.find(secret), secret.size() + 1);
     }
     Git({"config", "remote.origin.url", origin}, folder_);
-    result = Git({"submodule", "update", "--quiet", "--init", "--recursive"}, tree);
+    // Git keeps a remote repository's submodules from naming this host's files.
+    const char* files = IsLocal() ? "protocol.file.allow=always" : "protocol.file.allow=user";
+    result = Git({"-c", files, "submodule", "update", "--quiet", "--init", "--recursive"}, tree);
   }
   return result.ok ? "" : result.errors;
 }

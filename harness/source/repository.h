@@ -17,7 +17,9 @@ struct Commit {
 // Our own bare copy of the user's repository, which is only ever fetched from.
 class Repository {
  public:
-  Repository(GitSource source, std::filesystem::path folder);
+  // `marked` are the variables that the config makes public.
+  Repository(GitSource source, std::filesystem::path folder,
+             const std::vector<std::string>& marked);
 
   // Afterwards HEAD names the newest commit of the source's branch. Throws HarnessError.
   void Fetch() const;
@@ -35,11 +37,14 @@ class Repository {
   std::string Masked(const std::string& text) const;
 
  private:
+  bool IsLocal() const;
+  std::string AdviceOnOwner() const;
   CommandResult Git(std::vector<std::string> arguments, const std::filesystem::path& in) const;
   std::vector<Commit> Log(std::vector<std::string> arguments) const;
 
   GitSource source_;
   std::filesystem::path folder_;
+  Environment secrets_;
   bool fetched_ = false;
 };
 

@@ -40,7 +40,7 @@ using Charges = std::map<fs::path, Charge>;  // By the lock's path.
 
 // However many nights were missed, there is one moment at which the next is due.
 long Due(const Charge& charge) {
-  long covered = charge.attempted;
+  long covered = UnlessAhead(charge.attempted, Now());
   try {
     if (fs::exists(History::FileIn(charge.config.results))) {
       const History history(charge.config.results, History::Access::kRead);
@@ -49,7 +49,9 @@ long Due(const Charge& charge) {
                              fs::exists(Parts(charge.config).folder());
       if (cut_short && charge.attempted == 0 && !Lock::Holder(NightLockPath(charge.config.results)))
         return 0;
-      if (!last.empty()) covered = std::max({covered, last[0].started, last[0].finished});
+      if (!last.empty())
+        covered =
+            std::max(covered, UnlessAhead(std::max(last[0].started, last[0].finished), Now()));
     }
   } catch (const std::exception& error) {
     // The night will fail in the same way, and tell the finish hook.
@@ -142,10 +144,10 @@ class Daemon {
     }
   }
 
-  // Sleeps until a signal, or until `time` unless that is 0.
+  // Sleeps until a signal, until the clock is set, or until `time` unless that is 0.
   void Wait(long time) {
     const itimerspec alarm = {.it_interval = {}, .it_value = {time, 0}};
-    timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME, &alarm, nullptr);
+    timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET, &alarm, nullptr);
     std::array<pollfd, 2> events = {{{signals_.get(), POLLIN, 0}, {timer_.get(), POLLIN, 0}}};
     poll(events.data(), events.size(), -1);
     signalfd_siginfo received;

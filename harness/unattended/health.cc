@@ -8,6 +8,7 @@
 #include "harness/history/history.h"
 #include "harness/host/lock.h"
 #include "harness/night/results.h"
+#include "harness/night/sound_history.h"
 
 namespace nightbench {
 namespace {
@@ -26,8 +27,15 @@ void AddSuite(const History& history, const Timetable& timetable, long now, Heal
         fmt::format("night {} of {} did not finish", suite.last->id, suite.suite));
   }
 
-  suite.next =
-      NextDue(timetable, history.LastFinishedNight(suite.suite).value_or(Night()).finished);
+  const Night finished = history.LastFinishedNight(suite.suite).value_or(Night());
+  if (IsAhead(finished.finished, now) && finished.host.fingerprint != kImportedHost) {
+    health.problems.push_back(
+        fmt::format("night {} of {} is dated in the future; the clock is wrong, or was",
+                    finished.id, suite.suite));
+    suite.next = NextDue(timetable, now);
+    return;
+  }
+  suite.next = NextDue(timetable, finished.finished);
   if (!suite.next) return;
   // A night that is running, or waiting its turn, has until the one after it is due.
   const long limit = health.night ? *NextDue(timetable, *suite.next) : *suite.next;

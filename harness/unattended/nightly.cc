@@ -8,6 +8,7 @@
 #include "harness/fleet/slurm.h"
 #include "harness/night/night_host.h"
 #include "harness/night/results.h"
+#include "harness/night/sound_history.h"
 #include "harness/process/command.h"
 #include "harness/records/json.h"
 #include "harness/report/terminal/text.h"
@@ -50,7 +51,7 @@ Outcome RunHere(const Config& config, const Suite& suite, History& history) {
   NightHost host(config, "a night of " + suite.name);
   const Night night = OpenNight(host.machine(), history, suite);
   spdlog::info("night {} of suite {}: {} cases", night.id, suite.name, suite.jobs.size());
-  Prune(config.results, history, config.keep);  // First, so that keeping less helps a full disk.
+  Prune(config, history);  // First, so that keeping less helps a full disk.
   host.machine().LogTo(WorkerLogsIn(config.results, night));
   host.Measure(history, night, suite);
   return ConcludeNight(history, night, suite,
@@ -63,6 +64,7 @@ Ending MakeNight(const Config& config, const NightlyOptions& options,
   const fs::path& results = config.results;
   fs::create_directories(results);
   const Lock lock(NightLockPath(results), "a night of " + config.suite);
+  RequireSoundHistory(results);
   History history(results, History::Access::kCreate);
   LogIn(results);
   Store(TimetableOf(config, Now()), results);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "harness/base/clock.h"
 #include "harness/base/files.h"
 #include "harness/base/hash.h"
 #include "harness/records/json.h"
@@ -33,10 +34,17 @@ Timetable Read(const fs::path& file) {
 
 }  // namespace
 
+bool IsAhead(long time, long now) {
+  constexpr long kSlack = 600;
+  return time > now + kSlack;
+}
+
+long UnlessAhead(long time, long now) { return IsAhead(time, now) ? 0 : time; }
+
 std::optional<long> NextDue(const Timetable& timetable, long covered) {
   std::optional<long> first;
   for (const Schedule& schedule : timetable.schedules) {
-    const long due = schedule.NextAfter(std::max(covered, timetable.since));
+    const long due = schedule.NextAfter(std::max(covered, UnlessAhead(timetable.since, Now())));
     first = std::min(due, first.value_or(due));
   }
   return first;
@@ -47,7 +55,7 @@ Timetable TimetableOf(const Config& config, long now) {
                          config.unattended.overdue_after_s, now};
   for (const Timetable& stored : StoredTimetables(config.results)) {
     if (stored.suite == config.suite && Texts(stored.schedules) == Texts(timetable.schedules)) {
-      timetable.since = stored.since;
+      timetable.since = UnlessAhead(stored.since, Now());
     }
   }
   return timetable;

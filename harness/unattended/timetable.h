@@ -17,6 +17,10 @@ struct Timetable {
   long since = 0;  // When these schedules began to apply.
 };
 
+// A time that lies ahead was written under a wrong clock, and says nothing of when a night is due.
+bool IsAhead(long time, long now);
+long UnlessAhead(long time, long now);  // 0 for such a time.
+
 // The first night that is due after one ended at `covered`; nothing without a schedule.
 std::optional<long> NextDue(const Timetable& timetable, long covered);
 

@@ -17,7 +17,7 @@ namespace {
 
 std::set<std::string> NeededCommits(const Config& config, const History& history) {
   std::set<std::string> commits;
-  for (const std::string& id : history.NeededBuilds(config.keep.builds)) {
+  for (const std::string& id : history.NeededBuilds(config.suite, config.keep.builds)) {
     if (const auto build = history.FindBuild(id)) commits.insert(build->program.revision);
   }
   return commits;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "harness/base/csv.h"
 #include "harness/base/error.h"
@@ -33,9 +34,17 @@ class Table {
   Table(const CsvFile& file, const Case& like)
       : file_(file), header_(file.records().front()), like_(like) {
     for (const char* name : {"dev", "name", "batch_size", "speedup", "abs_latency",
-                             "compilation_latency", "accuracy"}) {
+                             "compilation_latency", "accuracy", "tag"}) {
       if (const auto column = header_.Column(name)) columns_[name] = *column;
     }
+    std::set<std::string> tags;
+    for (const Record& record : file.records()) {
+      if (columns_.contains("tag") && record.cells != header_.cells &&
+          record.cells.size() > columns_["tag"]) {
+        tags.insert(Lowercase(Cell(record, "tag")));
+      }
+    }
+    has_several_tags_ = tags.size() > 1;
   }
 
   Scenario scenario() const {
@@ -50,6 +59,9 @@ class Table {
     if (task.subject.model.empty()) file_.Fail(record.line, "the name is empty");
     const std::string device = Lowercase(Cell(record, "dev"));
     if (!device.empty() && device != "cpu") task.subject.backend += "-" + device;
+    // A tag that all rows share names the run, and the next run may have another.
+    const std::string tag = Lowercase(Cell(record, "tag"));
+    if (has_several_tags_ && !tag.empty()) task.subject.backend += "-" + tag;
     Row row = BlankRow(task);
     scenario() == Scenario::kAccuracy ? ReadAccuracy(record, row) : ReadPerformance(record, row);
     row.key = Key(row.executed = row.task.subject);
@@ -140,6 +152,7 @@ class Table {
   const Record& header_;
   const Case& like_;
   std::map<std::string, size_t> columns_;
+  bool has_several_tags_ = false;
 };
 
 }  // namespace

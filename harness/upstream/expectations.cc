@@ -32,7 +32,11 @@ std::vector<Count> ReadCounts(const std::filesystem::path& path, bool with_margi
   std::set<CountKey> keys;
   for (CsvFile::Record record : file.records()) {
     while (record.cells.back().empty()) record.cells.pop_back();
-    if (record.cells.size() != width) {
+    // Upstream reads only a result's first cells. Three digits may be the rest of "1,234".
+    const std::vector<std::string>& cells = record.cells;
+    const bool may_be_split =
+        cells.size() > width && cells[2].size() <= 3 && MatchesAny(cells[3], {"[0-9][0-9][0-9]"});
+    if (cells.size() < width || (cells.size() > width && (with_margins || may_be_split))) {
       file.Fail(record.line, fmt::format("it has {} cells, not benchmark,metric,count{}",
                                          record.cells.size(), with_margins ? ",margin" : ""));
     }

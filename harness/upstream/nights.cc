@@ -50,7 +50,13 @@ Outcome Compare(StoredNight before, StoredNight after, const std::function<void(
   for (Row& row : compared.rows) {
     if (row.status == Status::kPass) revise(row);
     const auto old_status = old_statuses.find(row.key);
-    if (old_status == old_statuses.end() || old_status->second == Status::kPass) continue;
+    if (old_status == old_statuses.end()) continue;
+    if (old_status->second == Status::kPass) {
+      // An accuracy row has no figure, and only its status to compare.
+      if (row.status == Status::kPass && !row[Metric::kLatency])
+        row.metrics[Metric::kLatency].verdict = Verdict::kUnchanged;
+      continue;
+    }
     if (row.status == Status::kPass) {
       fixed.items.push_back({row.key, row.executed.model, Metric::kLatency, {}, row.build});
     } else if (row.status == old_status->second && !all_failed) {
@@ -67,6 +73,8 @@ Outcome Compare(StoredNight before, StoredNight after, const std::function<void(
   return OutcomeOf(std::move(compared.rows), std::move(compared.findings));
 }
 
+}  // namespace
+
 long NoonOf(const std::string& date) {
   std::tm time = {};
   const char* end = strptime(date.c_str(), "%Y-%m-%d", &time);
@@ -79,8 +87,6 @@ long NoonOf(const std::string& date) {
   time.tm_hour = 12;
   return std::mktime(&time);
 }
-
-}  // namespace
 
 Outcome CompareImported(const Imported& before, const Imported& after, double threshold) {
   if (before.scenario != after.scenario) {
@@ -103,7 +109,7 @@ Outcome CompareImported(const Imported& before, const Imported& after, double th
   });
 }
 
-std::optional<Outcome> ImportNight(History& history, const std::string& suite, Imported imported) {
+ImportedNight ImportNight(History& history, const std::string& suite, Imported imported) {
   Night night;
   night.suite = suite;
   night.plan = HashText(Dump({imported.rows, imported.versions}));
@@ -112,7 +118,8 @@ std::optional<Outcome> ImportNight(History& history, const std::string& suite, I
   night.host.fingerprint = kImportedHost;
   night.id = imported.date;
   for (int count = 2; const auto taken = history.FindNight(night.id); ++count) {
-    if (taken->suite == suite && taken->plan == night.plan) return std::nullopt;
+    if (taken->suite == suite && taken->plan == night.plan)
+      return {{taken, history.Rows(*taken), taken->findings}, false};
     night.id = fmt::format("{}.{}", imported.date, count);
   }
   StoredNight before;
@@ -153,7 +160,7 @@ std::optional<Outcome> ImportNight(History& history, const std::string& suite, I
   history.Save(night);
   for (const Row& row : outcome.rows) history.Save(night, row);
   outcome.night = night;
-  return outcome;
+  return {std::move(outcome), true};
 }
 
 }  // namespace nightbench

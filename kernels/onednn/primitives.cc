@@ -189,10 +189,35 @@ std::string IsaName() { return dnnl_cpu_isa2str(dnnl_get_effective_cpu_isa()); }
 
 bool HasNativeBf16() {
 #ifdef __aarch64__
-  return (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0;
+  if ((getauxval(AT_HWCAP2) & HWCAP2_BF16) == 0) return false;
 #else
-  return HasIsa(dnnl_cpu_isa_avx512_core_bf16);
+  if (!HasIsa(dnnl_cpu_isa_avx512_core_bf16)) return false;
 #endif
+  // A build may lack the kernels for instructions that the CPU has.
+  static const bool has_kernel = [] {
+    const memory::desc square({64, 64}, memory::data_type::bf16, memory::format_tag::ab);
+    const memory::desc result({64, 64}, memory::data_type::f32, memory::format_tag::ab);
+    const dnnl::matmul::primitive_desc product(Engine(), square, square, result, {},
+                                               /*allow_empty=*/true);
+    return product && !std::string_view(product.impl_info_str()).starts_with("ref");
+  }();
+  return has_kernel;
+}
+
+void RequireUsable(int threads) {
+  constexpr int kMajor = 3, kOldestMinor = 5;
+  const dnnl::version_t& version = *dnnl::version();
+  if (version.major != kMajor || version.minor < kOldestMinor)
+    throw std::runtime_error("oneDNN " + Version() +
+                             " has loaded; it must be of version 3, from 3.5 on");
+  const unsigned runtime = version.cpu_runtime;
+  if (runtime == DNNL_RUNTIME_OMP || (runtime == DNNL_RUNTIME_SEQ && threads == 1)) return;
+  const std::string name = runtime == DNNL_RUNTIME_SEQ   ? "one thread (SEQ)"
+                           : runtime == DNNL_RUNTIME_TBB ? "TBB"
+                                                         : "another threading runtime";
+  throw std::runtime_error(
+      "the oneDNN that has loaded is built for " + name +
+      ", so it would ignore the thread count; build it with ONEDNN_CPU_RUNTIME=OMP");
 }
 
 bool HasAmx() { return HasIsa(dnnl_cpu_isa_avx512_core_amx); }

@@ -16,6 +16,10 @@ namespace nightbench::kernels::onednn {
 std::string Version();
 std::string IsaName();
 
+// Throws std::runtime_error if the library that has loaded is too old, or would not run on this
+// many of OpenMP's threads.
+void RequireUsable(int threads);
+
 // Whether oneDNN computes in bf16 with this CPU's own instructions.
 bool HasNativeBf16();
 bool HasAmx();

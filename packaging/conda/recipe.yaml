@@ -38,6 +38,7 @@ requirements:
     - sqlitecpp
     - indicators
     - xxhash
+    - libsodium
     - inja
     - libonnx 1.22.*
     - libprotobuf

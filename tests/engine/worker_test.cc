@@ -44,6 +44,21 @@ INSTANTIATE_TEST_SUITE_P(Worker, EveryMode,
                            return fmt::format("{}", fmt::join(param.param, "_"));
                          });
 
+TEST(Worker, AOneDnnThatIsTooOldOrIgnoresTheThreadsFailsTheRow) {
+  constexpr int kSequential = 1, kOpenMp = 2, kTbb = 4;
+  const auto reason = [](int minor, int runtime) {
+    return Nightbench(fmt::format("run squeezenet1_1 --backend onednn --batch 1 --threads 2 --json "
+                                  "--build LD_PRELOAD={} --build CLAIMED_MINOR={} "
+                                  "--build CLAIMED_RUNTIME={}",
+                                  NIGHTBENCH_OTHER_ONEDNN, minor, runtime))
+        .json()["reason"]
+        .dump();
+  };
+  EXPECT_THAT(reason(4, kOpenMp), HasSubstr("oneDNN 3.4.0 has loaded"));
+  EXPECT_THAT(reason(13, kTbb), HasSubstr("built for TBB"));
+  EXPECT_THAT(reason(13, kSequential), HasSubstr("built for one thread"));
+}
+
 // The `onednn` backend and its baseline share the fault, so only the fp64 reference can see it.
 TEST(Worker, AWrongResultFailsAccuracyAndGetsNoSpeedup) {
   const Scratch scratch;

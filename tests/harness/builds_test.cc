@@ -22,6 +22,7 @@ TEST_F(Commands, AnArchivedBuildRunsItsOwnLibraryAfterAnUpgradeInPlace) {
 
   Install("1.2");
   Variable("FAKE_KERNEL") = "ref:any";
+  config["build"]["public_env"] = "FAKE_*";
   const Result slower = Nightly();
   EXPECT_EQ(slower.status, 1);
   EXPECT_EQ(Requests("check convnet"), 2);

@@ -35,7 +35,7 @@ TEST_F(Commands, RunShowsAnotherBackendsColdCompileAndAProfile) {
   const Result result =
       Run("run convnet --config c.json --threads 1 --against mine --pairs 4 --profile "
           "--save-outputs o");
-  EXPECT_THAT(result.output, testing::ContainsRegex("mine +750 +2.67 +30.0 +[6-9][0-9]\\."));
+  EXPECT_THAT(result.output, testing::ContainsRegex("mine +750 +2.67 +30.8 +[6-9][0-9]\\."));
   EXPECT_THAT(result.output, HasSubstr("speedup 1.50x [1.4"));
   EXPECT_THAT(result.output, testing::ContainsRegex("stem +Conv +1.000 +0.2% +50.0 +jit:avx2"));
   EXPECT_THAT(result.output, testing::ContainsRegex("fold +2000"));
@@ -172,7 +172,7 @@ TEST_F(Commands, CalibrateCountsFalseAlarmsAndCatches) {
 TEST_F(Commands, AbNamesTheDifferencesEvenIfNothingMoved) {
   const Result result = Run("ab convnet --config c.json --old current --new FAKE_KERNEL=other");
   EXPECT_EQ(result.status, 0);
-  EXPECT_THAT(result.output, HasSubstr("variable FAKE_KERNEL: (none) -> other"));
+  EXPECT_THAT(result.output, HasSubstr("variable FAKE_KERNEL: (none) -> (private)"));
 }
 
 TEST_F(Commands, InstructionCountsRepeat) {

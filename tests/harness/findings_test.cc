@@ -54,7 +54,7 @@ TEST_F(Nights, ARegressionStaysOpenUntilItIsFixed) {
     EXPECT_EQ(ExitStatusOf(outcome), ExitStatus::kClean);
     EXPECT_EQ(ExitStatusOf(outcome, /*count_older_findings=*/true), ExitStatus::kFindings);
   }
-  EXPECT_THAT(history.NeededBuilds(1), Contains(good));
+  EXPECT_THAT(history.NeededBuilds("nightly", 1), Contains(good));
   EXPECT_THAT(Kinds(Run(9)), ElementsAre("fixed"));
   EXPECT_EQ(history.FindFinding("F1")->state, State::kFixed);
   EXPECT_THAT(Kinds(Run(10)), IsEmpty());

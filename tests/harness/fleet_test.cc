@@ -150,6 +150,17 @@ TEST_F(Fleet, SigtermAndTheDeadlineCancelTheArray) {
   EXPECT_THAT(result.Each("rows", "status"), ElementsAre("skipped"));
 }
 
+TEST_F(Commands, OneFailedSqueueAfterSbatchIsTriedAgain) {
+  WriteFileAtomically(At("bin/sbatch"), fmt::format(R"(#!/bin/sh
+      cat > {0}/script; touch {0}/down; SLURM_ARRAY_TASK_ID=0 sh {0}/script >/dev/null)",
+                                                    folder.path().string()));
+  WriteFileAtomically(At("bin/squeue"), "#!/bin/sh\n! rm down 2>/dev/null\n");
+  config["slurm"]["parts"] = 1;
+  const Result night = Shell("chmod +x bin/*; PATH=$PWD/bin:$PATH \"$nb\" nightly --config c.json");
+  EXPECT_EQ(night.status, 0) << night.errors;
+  EXPECT_FALSE(fs::exists(At("down")));
+}
+
 TEST(HostClasses, ARowIsComparedWithTheLastFromALikeHost) {
   History history;
   for (const char* host : {"zen", "icelake"}) {

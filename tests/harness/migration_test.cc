@@ -1,5 +1,6 @@
 // A results folder that the first release wrote; version1/make.sh says how.
 
+#include <SQLiteCpp/Database.h>
 #include <gmock/gmock.h>
 
 #include "harness/findings/unexplained.h"
@@ -74,6 +75,37 @@ TEST_F(Version1, GoesOnPairedWithItsArchivedWorkers) {
   Variable("FAKE_MS") = 100;
   EXPECT_THAT(Nightly().Json()["findings"].dump(), HasSubstr("F1 (regression) is fixed"));
   EXPECT_EQ(Run("report --all").status, 0);
+}
+
+TEST_F(Version1, IsRebuiltFromItsNightsFiles) {
+  const std::string before = Run("history accepted --json").output;
+  WriteFileAtomically(At("results/history.sqlite"), "");
+  EXPECT_EQ(Run("rebuild").status, 0);
+  EXPECT_EQ(Run("history accepted --json").output, before);
+  EXPECT_THAT(Run("status --json").Each("findings", "id"), testing::Contains("F1"));
+}
+
+TEST_F(Version1, ShowsNoStoredValueAgainAndIsScrubbedOfThem) {
+  // As that release would have stored a secret that it took for a setting.
+  SQLite::Database(At("results/history.sqlite"), SQLite::OPEN_READWRITE).exec(R"(
+    UPDATE builds SET data = json_set(data, '$.program.environment.ARGS', '--key zqz-leaked-zqz');
+    UPDATE findings SET data = json_set(data, '$.explanation.differences[#]',
+                                        'variable ARGS: (none) -> --key zqz-leaked-zqz');
+    UPDATE rows SET data = json_set(data, '$.notes[#]', 'it printed zqz-leaked-zqz'))");
+  Shell(
+      "for night in results/2*; do mkdir -p $night/logs; echo zqz-leaked-zqz > $night/logs/a.log; "
+      "done");
+  EXPECT_THAT(Run("status --json").output, HasSubstr("variable ARGS: (none) -> (private)"));
+  EXPECT_THAT(Run("repro F1 --json").output, testing::Not(HasSubstr("zqz")));
+  Run("report --all");
+
+  EXPECT_THAT(Run("scrub").output, HasSubstr("Removed the values of ARGS"));
+  EXPECT_EQ(Shell("grep -ral zqz results").output, "");
+  EXPECT_NE(Shell("grep -ral zqz $XDG_STATE_HOME").output, "");
+  EXPECT_EQ(Run("history accepted --json").Json()["rows"][0]["nights"].size(), 2);
+#ifdef __x86_64__
+  EXPECT_THAT(Run("repro F1").output, HasSubstr("F1 reproduces"));
+#endif
 }
 
 }  // namespace

@@ -68,7 +68,7 @@ TEST_F(Nights, AKilledNightIsAbandonedOnceItsBuildChangesAndIsNoBaseline) {
 TEST_F(Nights, PruningDropsOldSamplesButNoRow) {
   const Night first = *Run(0).night;
   const Night second = *Run(1).night;
-  EXPECT_THAT(history.Prune(1, {}), ElementsAre(Field(&Night::id, first.id)));
+  EXPECT_THAT(history.Prune("nightly", 1, {}), ElementsAre(first.id));
   EXPECT_TRUE(history.Pairs(first).empty());
   EXPECT_FALSE(history.Pairs(second).empty());
   EXPECT_EQ(history.Rows(first).size(), 3);

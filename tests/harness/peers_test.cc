@@ -50,8 +50,45 @@ TEST_F(Peers, ASlowCompileIsDoneOnceForACase) {
   config["backends"]["quick"]["env"]["FAKE_TRACE"] = At("trace");
   const json peer = Run("peers --config c.json --against quick --json").Row()["peers"][0];
   EXPECT_EQ(peer["pairs"], 5);
-  EXPECT_EQ(peer["compile_s"], 2);
+  EXPECT_EQ(peer["compile_s"], 2 + 0.75);
   EXPECT_EQ(Requests("load convnet"), 1);
+}
+
+TEST_F(Peers, BothSidesAreTimedFromTheFileToTheFirstResult) {
+  Variable("FAKE_READ_S") = 3;
+  for (const json& row :
+       {Run("peers --config c.json --against quick --json").Row(),
+        Run("run convnet --threads 1 --config c.json --against quick --json").Json()}) {
+    EXPECT_EQ(row["compile_s"], 3 + 2 + 0.5);
+    EXPECT_EQ(row["baseline_compile_s"], 3 + 2 + 0.75);
+  }
+  const json stored = Nightly().Row();
+  EXPECT_EQ(stored["compile_s"], 2);
+  EXPECT_EQ(stored["first_result_s"], 3 + 2 + 0.5);
+}
+
+TEST_F(Peers, ASequenceLengthThatCannotBeAppliedIsRefused) {
+  WriteFileAtomically(At("model.py"), "");
+  const Result own = Run("run model.py:make --backend torch-eager --seq 8");
+  EXPECT_EQ(own.status, 2);
+  EXPECT_THAT(own.errors, HasSubstr("seq cannot be set"));
+  EXPECT_THAT(Run("run no_seq --config c.json --backend mine --seq 8").output,
+              HasSubstr("asked for seq 8, but the worker would run null"));
+}
+
+TEST_F(Peers, APythonBackendsBf16IsEmulatedUnderACapOnOneDnn) {
+#ifndef __x86_64__
+  GTEST_SKIP() << "the cap is one of x86";
+#endif
+  config["build"]["python"] = "install/nightbench-worker";
+  Variable("ONEDNN_MAX_CPU_ISA") = "AVX2";
+  EXPECT_EQ(
+      Run("run convnet --config c.json --backend compiled --precision amp --json").Json()["bf16"],
+      nullptr);
+  EXPECT_EQ(
+      Run("run resnet18 --config c.json --backend openvino --precision amp --json").Json()["bf16"],
+      "emulated");
+  EXPECT_THAT(Shell("ONEDNN_MAX_CPU_ISA=AVX2 \"$nb\" doctor").output, HasSubstr("emulated"));
 }
 
 TEST_F(Peers, OneModelGivesALineOfTheTable) {

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <rapidcheck.h>
 
+#include <fmt/format.h>
 #include <filesystem>
 #include <set>
 
@@ -124,6 +125,40 @@ TEST(Placement, PlansForRecordedMachines) {
   EXPECT_THROW(Plan(load("cgroup2-restricted"), ASK(r.nodes = "4")), UsageError);
 }
 
+// Eight cores, with each kind's CPUs as a mask, from the slowest kind up.
+Topology Hybrid(const std::vector<std::pair<int, std::string>>& kinds) {
+  const auto sets = [](int cpus) {
+    return fmt::format(
+        R"(cpuset="{0:#x}" complete_cpuset="{0:#x}" nodeset="0x1" complete_nodeset="0x1")", cpus);
+  };
+  std::string xml = fmt::format(
+      R"(<topology version="2.0"><object type="Machine" os_index="0" {0} allowed_cpuset="0xff" )"
+      R"(allowed_nodeset="0x1"><object type="NUMANode" os_index="0" {0}/>)",
+      sets(0xff));
+  for (int cpu = 0; cpu < 8; ++cpu)
+    xml += fmt::format(R"(<object type="PU" os_index="{}" {}/>)", cpu, sets(1 << cpu));
+  xml += "</object>";
+  for (int rank = 0; const auto& [cpus, type] : kinds) {
+    xml += fmt::format(R"(<cpukind cpuset="{:#x}" forced_efficiency="{}">)"
+                       R"(<info name="CoreType" value="{}"/></cpukind>)",
+                       cpus, rank++, type);
+  }
+  const TemporaryFolder folder;
+  WriteFileAtomically(folder.path() / "t.xml", xml + "</topology>");
+  const ScopedVariable variable("HWLOC_XMLFILE", folder.path() / "t.xml");
+  return ReadTopology();
+}
+
+TEST(Placement, FollowsTheRankingOfAnyMakersCoreTypes) {
+  const Topology amd = Hybrid({{0xfc, "AMDEfficiency"}, {0x03, "AMDPerformance"}});
+  EXPECT_THAT(Plan(amd), HasSubstr("CPUs 0-1,"));
+  EXPECT_THAT(Plan(amd, ASK(r.cores = "efficiency")), HasSubstr("CPUs 2-7,"));
+  const Topology intel = Hybrid(
+      {{0xc0, "IntelLowPower"}, {0x3c, "IntelAtom"}, {0x02, "IntelCore"}, {0x01, "IntelCore"}});
+  EXPECT_THAT(Plan(intel), HasSubstr("CPUs 0-1,"));
+  EXPECT_THAT(Plan(intel, ASK(r.cores = "efficiency")), HasSubstr("CPUs 2-5,"));
+}
+
 TEST(IndexList, ReadsNumactlsForms) {
   const std::vector<int> allowed = {2, 3, 5, 8};
   EXPECT_EQ(SelectIndexes("ALL", allowed, "CPU"), allowed);
@@ -182,6 +217,10 @@ TEST(Memory, IsTheLeastThatMachineNodeAndCgroupLeave) {
   write("sys/fs/cgroup/night/memory.current", "31457280\n");
   write("sys/fs/cgroup/night/memory.stat", "anon 20971520\ninactive_file 10485760\n");
   EXPECT_EQ(AvailableMemoryMb(bound, root.path()), 20);
+  write("sys/fs/cgroup/night/memory.high", "31457280\n");
+  EXPECT_EQ(AvailableMemoryMb(bound, root.path()), 10);
+  write("sys/fs/cgroup/night/memory.max", "max\n");
+  EXPECT_EQ(AvailableMemoryMb(bound, root.path()), 10);
 }
 
 TEST(Cgroup, FindsAContainersOwnGroupInVersion1) {

@@ -5,7 +5,9 @@
 
 #include "harness/base/files.h"
 #include "harness/process/command.h"
+#include "harness/process/native.h"
 #include "harness/process/worker.h"
+#include "tests/harness/tiny_onnx.h"
 
 namespace nightbench {
 namespace {
@@ -94,6 +96,18 @@ print((found - expected).std() < 1e-3 * expected.std()))"),
   EXPECT_EQ(Ask({{"op", "check"}})["passed"], false);
   of["weights"] = File("inputs");
   EXPECT_THAT(Load(of).dump(), HasSubstr("has no tensor 'stem.conv.weight'"));
+}
+
+TEST_F(PythonWorker, APeersProcessHoldsNothingOfTheOnnxPackage) {
+  WriteFileAtomically(File("m.onnx"), TinyOnnx());
+  const json described = AskInstalledWorker(
+      {{"op", "describe"}, {"case", {{"model", File("m.onnx")}}}}, {}, "describing");
+  const json loaded =
+      Load({{"model", File("m.onnx")}, {"backend", "onnxruntime"}, {"feeds", described["feeds"]}});
+  ASSERT_EQ(loaded["ok"], true) << loaded;
+  EXPECT_TRUE(loaded["load_s"].is_number());
+  EXPECT_THAT(loaded["modules"].dump(), HasSubstr("/onnxruntime/"));
+  EXPECT_THAT(loaded["modules"].dump(), testing::Not(HasSubstr("/onnx/")));
 }
 
 }  // namespace

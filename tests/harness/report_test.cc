@@ -234,7 +234,7 @@ TEST_F(Browser, ThePageIsInOrderDrawsSortsAndFiltersOnAPhone) {
   EXPECT_EQ(page, json::parse(R"({
       "sections": ["finish", "host", "software", "failures", "regressions", "rows", "geomean"],
       "ran": false, "named": true, "fetched": 0, "overflows": false, "builds": 1, "intervals": 3,
-      "copy": 2, "last": "crash", "filtered": ["=1+1"], "histories": 1, "commands": 2})"));
+      "copy": 3, "last": "crash", "filtered": ["=1+1"], "histories": 1, "commands": 3})"));
 }
 
 TEST_F(Browser, AQuietNightOfThreeHundredRowsFitsOneScreen) {

@@ -122,5 +122,31 @@ TEST_F(Repositories, BisectFindsAWrongAnswerAndChecksItsEnds) {
   EXPECT_THAT(night.errors, HasSubstr("cannot fetch absent"));
 }
 
+TEST_F(Repositories, ALocalRepositoryHasItsRelativeSubmodule) {
+  ASSERT_EQ(Shell("git init -q part; touch part/header; git -C part add .\n"
+                  "git -C part -c user.name=test -c user.email= commit -q -m part\n"
+                  "git -C repository -c protocol.file.allow=always submodule -q add ../part")
+                .status,
+            0);
+  Commit("first", 100, "test -e part/header");
+  const json row = Nightly().Row();
+  EXPECT_EQ(row["status"], "pass") << row["reason"];
+}
+
+TEST_F(Repositories, AnotherUsersRepositorySaysWhatToSet) {
+  if (geteuid() != 0) GTEST_SKIP() << "only root can give a folder away";
+  Commit("first", 100);
+  Shell("chown -R 65534 repository");
+  const auto night = [&] {
+    return Shell("HOME=$PWD BUILDS=/dev/null \"$nb\" nightly --config c.json");
+  };
+  const Result refused = night();
+  if (refused.status == 0) GTEST_SKIP() << "this git fetches from any user's repository";
+  const size_t advice = refused.errors.rfind("git config --global");
+  ASSERT_NE(advice, std::string::npos) << refused.errors;
+  Shell("HOME=$PWD " + refused.errors.substr(advice));
+  EXPECT_EQ(night().status, 0);
+}
+
 }  // namespace
 }  // namespace nightbench

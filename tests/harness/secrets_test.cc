@@ -1,7 +1,11 @@
 #include "harness/process/secrets.h"
 
 #include <gmock/gmock.h>
+#include <random>
 
+#include "harness/base/hash.h"
+#include "harness/config/spelt_secrets.h"
+#include "harness/process/public_variables.h"
 #include "tests/harness/program.h"
 
 namespace nightbench {
@@ -10,35 +14,45 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
-TEST(Secrets, AreToldFromSettingsWithUnluckyNames) {
-  for (const auto& [name, value] :
-       Environment{{"HF_TOKEN", "hf_abc"},
-                   {"DB_PASSWORD", "123456"},
-                   {"github_pat", "abcdef"},
-                   {"INDEX", "https://me:word@example.org/simple"},
-                   {"BLOB", "https://example.org/a?sig=0123456789abcdefghij"}}) {
-    EXPECT_TRUE(IsSecret(name, value)) << name;
+TEST(Secrets, AreAllValuesThatAreNotKnownToBeHarmless) {
+  const Environment secret = {{"GRAPH_PASS", "fuse_all"},
+                              {"DB_PASSWORD", "123456"},
+                              {"ACCOUNT", "4111111111111111"},
+                              {"OMP_API_KEY", "abcdef"},
+                              {"TORCHINDUCTOR_REDIS_URL", "redis://:word@host"}};
+  Environment all = {{"FUSION_PASS", "0.25"},       {"CACHE_KEY", "1024"},
+                     {"USE_TOKEN", "False"},        {"ONEDNN_MAX_CPU_ISA", "AVX2"},
+                     {"MALLOC_CONF", "thp:always"}, {"MY_MODE", "fast"}};
+  all.insert(secret.begin(), secret.end());
+  EXPECT_EQ(SecretsAmong(all, {"MY_*"}), secret);
+}
+
+TEST(Secrets, ThatACommandSpellsOutAreFound) {
+  using Words = std::vector<std::string>;
+  const std::string token = "0123456789abcdefghij";
+  for (const Words& words : {Words{"bench", "--password", "abcdef"},
+                             {"bench", "--token=" + token},
+                             {"curl", "-H", "Authorization: Bearer " + token},
+                             {"bench", R"({"password": "abcdef"})"},
+                             {"pip", "https://me:a/b@host/x"}}) {
+    EXPECT_TRUE(SpellsOutASecret(words)) << words.back();
   }
-  for (const auto& [name, value] : Environment{{"FUSION_PASS", "0.25"},
-                                               {"CACHE_KEY", "1024"},
-                                               {"USE_TOKEN", "False"},
-                                               {"HF_TOKEN_PATH", "/home/me/token"},
-                                               {"PWD", "/home/me"},
-                                               {"REMOTE", "ssh://git@example.org/a"}}) {
-    EXPECT_FALSE(IsSecret(name, value)) << name;
+  for (const Words& words :
+       {Words{"bench", "--eos-token=endoftext", "--password-file", "words.txt"},
+        {"sh", "-c", "bench --api-key=\"$KEY\" https://me:$WORD@example.org"},
+        {"bench", "--pin", "0-15", "http://localhost:8080/a@b", "ssh://git@host/a"}}) {
+    EXPECT_FALSE(SpellsOutASecret(words)) << words.back();
   }
-  EXPECT_TRUE(HoldsSecret({"bench", "--password", "abcdef"}));
-  EXPECT_FALSE(HoldsSecret({"bench", "--eos-token=endoftext", "--password-file", "words.txt"}));
-  EXPECT_FALSE(HoldsSecret({"sh", "-c", "bench --api-key=\"$KEY\" https://me:$WORD@example.org"}));
 }
 
 TEST(Secrets, AreMaskedInEachSpelling) {
-  const Secrets secrets({{"A_TOKEN", "abcd"},
-                         {"B_TOKEN", "abcdefgh"},
-                         {"C_KEY", "first line\nsecond \"line\""},
-                         {"PROXY", "http://me:sesame@proxy"}});
-  EXPECT_EQ(secrets.Masked(R"(abcdefgh abcd second \"line\" sesame)"),
-            "$B_TOKEN $A_TOKEN $C_KEY $PROXY");
+  const Secrets secrets({{"A", "abcd"},
+                         {"B", "abcdefgh"},
+                         {"C", "one line\nthe \"next\""},
+                         {"FOLDER", "/usr/bin"},
+                         {"PROXY", "http://me:open@proxy"}});
+  EXPECT_EQ(secrets.Masked(R"(xabcdefghx abcd abcde the \"next\" open /usr/bin/sh)"),
+            "x$Bx $A abcde $C $PROXY /usr/bin/sh");
   EXPECT_EQ(secrets.Masked("get https://you:other@host/a, MY_SECRET='unknown' n=1"),
             "get https://$SECRET@host/a, MY_SECRET='$SECRET' n=1");
 }
@@ -142,11 +156,110 @@ TEST_F(Leaks, NoneInSlurmsCopyOfTheScript) {
   ExpectNoneStored("script");
 }
 
-TEST_F(Leaks, BuildsMayDifferInASecretWhoseValueIsNotShown) {
+TEST_F(Leaks, AValueIsShownOnlyIfItIsHarmlessOrMarkedPublic) {
   const std::string ab = "ab convnet --threads 1 --config c.json ";
-  const std::string output = Run(ab + "--old FUSION_PASS=early").output;
-  EXPECT_THAT(output, testing::AllOf(HasSubstr("FUSION_PASS: (secret "), Not(HasSubstr("early"))));
-  EXPECT_THAT(Run(ab + "--old FUSION_PASS=0.25").output, HasSubstr("FUSION_PASS: 0.25 -> (none)"));
+  EXPECT_THAT(Run(ab + "--old PASS=early --new PASS=late").output,
+              HasSubstr("variable PASS: (private) -> (private, changed)"));
+  EXPECT_THAT(Run(ab + "--old PASS=0.25").output, HasSubstr("PASS: 0.25 -> (none)"));
+  config["build"]["public_env"] = {"PASS"};
+  EXPECT_THAT(Run(ab + "--old PASS=early --new PASS=late").output,
+              HasSubstr("PASS: early -> late"));
+}
+
+// The worker prints each variable whole, and also the bare secret that it has taken out of it.
+TEST_F(Leaks, NoneUnderRandomNamesAndInRandomWrappings) {
+  const std::vector<std::string> wrappings = {"%s",
+                                              "--api-key %s --fast",
+                                              "Authorization: Bearer %s",
+                                              R"({"a": {"b": "%s"}})",
+                                              "https://me:a/%s@host/x",
+                                              "https://host/hooks/%s",
+                                              "host=db;pwd=%s;",
+                                              "a:%s",
+                                              "-----BEGIN-----\n%s\n-----END-----",
+                                              "https://host/?sig=%s&x=1",
+                                              "/absent/%s",
+                                              "'%s'"};
+  const std::vector<std::string> families = {"",     "OMP_",           "ONEDNN_",
+                                             "MKL_", "TORCHINDUCTOR_", "my_"};
+  std::mt19937 random(15);
+  const auto draw = [&](std::string_view letters, size_t count) {
+    std::string text;
+    while (text.size() < count) text += letters[random() % letters.size()];
+    return text;
+  };
+  std::string planted;
+  const auto plant = [&](const std::string& name) {
+    const std::string secret =
+        "s" +
+        draw("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_",
+             11 + random() % 30) +
+        "x";
+    Variable(name.c_str()) = Replace(wrappings[random() % wrappings.size()], "%s", secret);
+    planted += secret + "\n";
+    return secret + " ";
+  };
+  std::vector<std::string> names(40);
+  for (std::string& name : names)
+    name =
+        families[random() % families.size()] + draw("ABCDEFGHIJKLMNOPQRSTUVWXYZ", 3 + random() % 9);
+  Script("loud",
+         fmt::format(R"(env >&2; cat bare >&2; for word in $(cat bare); do [ -e $word ]; done
+                                exec {})",
+                     (kFakes / "fake_worker").string()));
+  config["backends"]["mine"]["worker"] = {"./loud"};
+  Cases(R"([{"models": ["m", "crash"], "backend": "mine", "threads": 1}])");
+  for (const int milliseconds : {500, 600}) {
+    std::string bare;
+    for (const std::string& name : names) bare += plant(name);
+    WriteFileAtomically(At("bare"), bare + "\n");
+    WriteFileAtomically(At("planted"), planted);
+    Variable("FAKE_MS") = milliseconds;
+    for (const char* command : {"nightly --json", "status --json", "report", "repro m --json",
+                                "repro F1 --json", "compare previous last --json"}) {
+      Run(fmt::format("{} --config c.json >> printed 2>&1", command));
+    }
+    EXPECT_EQ(Shell("grep -raoFf planted results printed").output, "");
+  }
+  EXPECT_EQ(Run("repro F2").status, 1);
+  EXPECT_THAT(ReadFile(At("printed")), HasSubstr(names[0] + ": (private) -> (private, changed)"));
+}
+
+TEST_F(Leaks, NoHashLetsAPasswordFileBeGuessed) {
+  Script("reader",
+         fmt::format("read -r word < password; exec {}", (kFakes / "fake_worker").string()));
+  config["backends"]["mine"] = {{"worker", {"./reader"}}, {"files", {"password"}}};
+  Cases(R"([{"models": "m", "backend": "mine", "threads": 1}])");
+  WriteFileAtomically(At("password"), "hunter2\n");
+  const json first = Nightly().Row();
+  EXPECT_EQ(Nightly().Row()["build"], first["build"]);
+  EXPECT_EQ(Shell("grep -ral -e hunter2 -e " + HashText("hunter2\n") + " results").output, "");
+  // With another key, the same files give another id.
+  EXPECT_NE(Shell("XDG_STATE_HOME=$PWD/other \"$nb\" nightly --config c.json --json --results b")
+                .Row()["build"],
+            first["build"]);
+}
+
+TEST_F(Leaks, SnapshotsNeverLieInTheResults) {
+  config["snapshot_folder"] = "results/private";
+  EXPECT_THAT(WithSecrets("nightly --config c.json").status, 0);
+  EXPECT_THAT(ReadFile(At("printed")), HasSubstr("lies in the results folder"));
+  ExpectNoneStored();
+}
+
+TEST_F(Leaks, AValueThatIsAWordOfTheProtocolChangesNoReply) {
+  for (const char* word : {"error", "seconds", "passed", "unsupported", "limit"})
+    Variable(fmt::format("WORD_{}", word).c_str()) = word;
+  Cases(R"([{"models": ["m", "minimal", "partly_wrong"], "backend": "mine", "threads": 1}])");
+  const Result night = Nightly();
+  EXPECT_THAT(night.Each("rows", "status"), testing::ElementsAre("pass", "pass", "fail_accuracy"));
+  EXPECT_EQ(night.Row()["accuracy"]["checks"][0]["error"], 1e-6);
+}
+
+TEST_F(Leaks, AFailureIsReplayedWithItsOwnSecrets) {
+  Variable("FAKE_FAULT") = "crash";
+  Nightly();
+  EXPECT_THAT(Run("repro F1").output, HasSubstr("F1 reproduces"));
 }
 
 TEST_F(Leaks, WhatWouldBeStoredIsRefused) {

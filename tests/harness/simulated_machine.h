@@ -57,7 +57,11 @@ class SimulatedMachine : public Machine {
     return std::make_unique<SimulatedRunner>(*this, launch);
   }
   bool Intact(const FileHashes&) override { return true; }
-  void LabelSecrets(Program&) override {}
+  Build Conceal(Build whole) override {
+    whole.whole = std::make_shared<const Build>(whole);
+    return whole;
+  }
+  Build Recall(const Build& published) override { return published; }
   std::string Keep(const Build&) override { return ""; }
   std::vector<Launch> WaysToRun(const Build& build, const Launch& launch) override {
     Launch way = launch;

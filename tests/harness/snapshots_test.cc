@@ -183,7 +183,7 @@ TEST_F(Snapshot, ASecretInAPathHidesNoFile) {
     Write(secret + "/ms", "10000\n");
     const json row = Nightly().Row();
     EXPECT_EQ(row["verdict"], "slower");
-    EXPECT_EQ(row["paired"], secret == "postgres");
+    EXPECT_EQ(row["paired"], true);
   }
   EXPECT_EQ(Shell("grep -rl real-secret results22").output, "");
 }
@@ -284,8 +284,58 @@ TEST_F(Snapshot, TheOldBuildGetsItsOwnSecretsOrElseTonights) {
   Variable("API_TOKEN") = "second-token";
   const json rotated = Nightly().Row();
   EXPECT_EQ(rotated["paired"], true);
-  EXPECT_THAT(rotated["notes"].dump(), HasSubstr("ran with tonight's secrets"));
+  EXPECT_EQ(rotated["verdict"], "unchanged");
+  EXPECT_THAT(rotated["notes"].dump(), HasSubstr("ran with tonight's API_TOKEN, as"));
+
+  // It borrows the token, and not the setting that changed on the same night.
+  valid.Write("third-token");
+  Variable("API_TOKEN") = "third-token";
+  Variable("GRAPH_PASS") = "fuse_all";
+  EXPECT_EQ(Nightly().Row()["verdict"], "faster");
   EXPECT_EQ(Shell("grep -rlE 'fuse_all|first-token' results").output, "");
+}
+
+TEST_F(Snapshot, ARotatedTokenFileCostsNoPairing) {
+  Script(R"sh([ "$(cat token)" = "$(cat $UNSEEN)" ] || exit 1)sh");
+  const UnseenFile valid("first");
+  Variable("UNSEEN") = valid.path();
+  Variable("FAKE_FACTORS") = "cost";
+  Write("token", "first");
+  Write("cost", "1");
+  Nightly();
+  valid.Write("second");
+  Write("token", "second");
+  Write("cost", "1.5");
+  ExpectPairedLoss(Nightly(), 0.5, "cost");
+}
+
+TEST_F(Snapshot, WithoutItsOldSettingsARowIsNeverUnchanged) {
+  Script("[ $GRAPH_PASS = fuse_all ] || export FAKE_MS=550");
+  Variable("GRAPH_PASS") = "fuse_all";
+  Nightly();
+  fs::remove_all(state.path() / "nightbench");
+  Variable("GRAPH_PASS") = "fuse_none";
+  EXPECT_EQ(Nightly().Row()["verdict"], "inconclusive");
+}
+
+TEST_F(Snapshot, APathThatIsNotUtf8IsRestored) {
+  Variable("FAKE_FACTORS") = "data";
+  Write("data/caf\xe9", "1");
+  Nightly();
+  Write("data/caf\xe9", "1.5");
+  ExpectPairedLoss(Nightly(), 0.5, "data/caf");
+}
+
+TEST_F(Snapshot, WithoutNamespacesTheRowSaysWhyItIsUnpaired) {
+  const std::string forbidden =
+      "unshare -Ur sh -c 'echo 0 > /proc/sys/user/max_user_namespaces && "
+      "echo 0 > /proc/sys/user/max_mnt_namespaces && exec \"$nb\" nightly --config c.json --json'";
+  if (Shell(forbidden).status != 0) GTEST_SKIP() << "namespaces cannot be forbidden here";
+  Install("1.2");
+  const json row = Shell(forbidden).Row();
+  EXPECT_EQ(row["paired"], false);
+  EXPECT_NE(row["verdict"], "unchanged");
+  EXPECT_THAT(row["notes"].dump(), HasSubstr("needs user namespaces"));
 }
 
 TEST_F(Snapshot, AProjectMovesWithItsRowsAndPairs) {

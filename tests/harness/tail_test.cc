@@ -58,7 +58,7 @@ TEST_F(SpikyNights, AtMostOneUnchangedNightInAHundredRaisesAnything) {
     for (const Finding& finding : outcome.findings)
       fmt::print("night {}: {}\n", night, finding.summary);
     for (const Row& row : outcome.rows) pairs += row.pairs;
-    history.Prune(0, {});
+    history.Prune("nightly", 1, {});
   }
   fmt::print("{} false nights in 100, {:.1f} pairs a row\n", alarms, pairs / 1e4);
   EXPECT_LE(alarms, 1);

@@ -341,5 +341,32 @@ TEST_F(Upstream, ReadsFilesWithColumnsAddedOrMoved) {
   EXPECT_EQ(ReadUpstream(At("metrics.json"), {}).rows.at(0)[Metric::kMemory], 512);
 }
 
+TEST_F(Upstream, RowsThatDifferInTheirTagAreDifferentCases) {
+  const std::string header = "dev,name,batch_size,tag,speedup,abs_latency\n";
+  Write("old.csv", header + "cpu,net,1,plain,1.5,10\ncpu,net,1,frozen,1.5,5\n");
+  Write("new.csv", header + "cpu,net,1,plain,1.5,20\ncpu,net,1,frozen,1.5,5\n");
+  EXPECT_THAT(Run("compare old.csv new.csv --json").Each("rows", "verdict"),
+              ElementsAre("unchanged", "slower"));
+  // A tag that names a whole run keeps no row from its counterpart.
+  Write("old.csv", header + "cpu,net,1,monday,1.5,10\n");
+  Write("new.csv", header + "cpu,net,1,tuesday,1.5,20\n");
+  EXPECT_EQ(Run("compare old.csv new.csv --json").Row()["verdict"], "slower");
+}
+
+TEST_F(Upstream, AnAccuracyRowThatPassesTwiceIsUnchanged) {
+  Write("a.csv", "name,accuracy\nnet,pass\n");
+  Write("b.csv", "name,accuracy\nnet,pass\nother,pass\n");
+  EXPECT_THAT(Run("compare a.csv b.csv --json").Each("rows", "verdict"),
+              ElementsAre("unchanged", "new"));
+}
+
+TEST_F(Upstream, CheckReadsAResultsFirstThreeCells) {
+  Write("expected.csv", "x,count,100,0.1\n");
+  Write("result.csv", "x,count,101,0.1\n");
+  EXPECT_EQ(Run("check expected.csv result.csv out.csv").status, 0);
+  Write("result.csv", "x,count,101,000\n");
+  EXPECT_THAT(Run("check expected.csv result.csv out.csv").errors, HasSubstr("it has 4 cells"));
+}
+
 }  // namespace
 }  // namespace nightbench

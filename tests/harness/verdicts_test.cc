@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
+#include "harness/report/pages/render.h"
+#include "harness/report/pages/view.h"
 #include "harness/statistics/summary.h"
 #include "tests/harness/simulated_nights.h"
 
@@ -168,6 +170,16 @@ TEST_F(Nights, SoAreRoundsThatTheHypervisorCutInto) {
   };
   Run(0);
   for (const Row& row : Run(1).rows) EXPECT_NEAR(*row[Metric::kLatency], 10, 0.1);
+}
+
+TEST_F(Nights, ASaturatedHostIsCalledBusy) {
+  const auto page = [&](int revision) {
+    return Render("report.html", ViewOf(Run(revision), history));
+  };
+  EXPECT_THAT(page(0), testing::HasSubstr("No host trouble"));
+  machine.behaviour = [](int, const Case&) { return Behaviour{.preempted = 1, .most_delay = 4}; };
+  EXPECT_THAT(page(0), testing::HasSubstr("<h2>The host was busy"));
+  EXPECT_THAT(Run(1).rows[0].notes, testing::Contains(kBusyHostNote));
 }
 
 TEST_F(Nights, WhatWasStolenFromASlowCallIsTakenOffIt) {

@@ -8,6 +8,7 @@
 #include "harness/base/text.h"
 #include "harness/history/history.h"
 #include "harness/night/results.h"
+#include "harness/night/sound_history.h"
 #include "harness/records/json.h"
 #include "harness/source/commit_builder.h"
 
@@ -50,6 +51,9 @@ std::optional<BuildSpec> ParseBuildArgument(const std::string& text, Runtime run
   }
   if (fs::exists(text, not_a_path)) {
     SetPath(text, runtime, current);
+  } else if (constexpr std::string_view kPython = "NIGHTBENCH_PYTHON="; text.starts_with(kPython)) {
+    current.python =
+        ParseBuild(Dump({{"python", text.substr(kPython.size())}}), fs::current_path()).python;
   } else if (const size_t equals = text.find('='); equals != 0 && equals != std::string::npos) {
     const nlohmann::json build = {{"env", {{text.substr(0, equals), text.substr(equals + 1)}}}};
     for (const auto& [name, value] : ParseBuild(Dump(build), fs::current_path()).environment) {
@@ -79,7 +83,9 @@ Build BuildOfNight(const fs::path& results, const std::string& id, const Case& s
     if (ran.backend == subject.backend) build = row.build;
   }
   if (build.empty()) throw UsageError(fmt::format("night {} did not run {}", id, subject.backend));
-  return history.FindBuild(build).value();
+  if (auto found = history.FindBuild(build)) return *std::move(found);
+  throw UsageError(
+      fmt::format("the history no longer says how to start the build of night {}", id));
 }
 
 }  // namespace

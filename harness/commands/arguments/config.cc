@@ -19,11 +19,13 @@ Config ConfigFrom(const Arguments& arguments) {
 
 Config BuiltConfigFrom(const Arguments& arguments, const Request& request) {
   Config config = ConfigFrom(arguments);
-  if (const auto text = arguments.Text("--build")) {
-    const std::optional<BuildSpec> spec =
-        SpecFromArgument("--build", *text, config, request.task.subject.backend);
-    if (!spec) throw UsageError("--build: '" + *text + "' is no file, folder or NAME=VALUE");
-    config.build = *spec;
+  if (arguments.Has("--build")) {
+    for (const std::string& text : arguments.All("--build")) {
+      const std::optional<BuildSpec> spec =
+          SpecFromArgument("--build", text, config, request.task.subject.backend);
+      if (!spec) throw UsageError("--build: '" + text + "' is no file, folder or NAME=VALUE");
+      config.build = *spec;
+    }
     return config;
   }
   return arguments.Has("--dry-run") ? config : Built(config);

@@ -10,8 +10,11 @@ namespace nightbench {
 
 inline const Option kBuildConfigOption = {"--config", "FILE",
                                           "Take the build and further backends from a config"};
-inline const Option kBuildOption = {"--build", "BUILD",
-                                    "What to run in place of the current build; as for ab"};
+inline const Option kBuildOption = {
+    .name = "--build",
+    .value = "BUILD",
+    .help = "What to run in place of the current build, as for ab; each adds to the last",
+    .repeats = true};
 inline const Option kResultsOption = {"--results", "DIR",
                                       "The folder of the nights: the config's, or else results"};
 inline const Option kResultsConfigOption = {"--config", "FILE",

@@ -28,25 +28,22 @@ json AsJson(const Trace& trace) {
 
 }  // namespace
 
-json ChartsOf(const Outcome& outcome, const History& history) {
+std::string ChartsOf(const Outcome& outcome, const History& history, const ShortNames& shorten) {
   std::map<std::string, std::set<Metric>> in_findings;
   for (const Finding& finding : outcome.findings) {
     for (const Item& item : finding.items) in_findings[item.key].insert(item.metric);
   }
   const Night night = outcome.night.value_or(Night());
   std::map<long, std::string> nights;
-  json rows = json::array();
+  std::string rows;  // As text, which takes a tenth of the memory.
   for (const Row& row : outcome.rows) {
     Case sweep = row.executed;
     sweep.threads = 0;
     const Change change = Headline(row) ? *Headline(row) : Change();
-    json& chart = rows.emplace_back(json{{"key", row.key},
-                                         {"sweep", Key(sweep)},
-                                         {"threads", row.executed.threads},
-                                         {"latency", Short(row[Metric::kLatency])},
-                                         {"change", Short(change.change)},
-                                         {"verdict", Name(change.verdict)},
-                                         {"nights", json::array()}});
+    json chart = {{"key", shorten(row.key)},         {"sweep", shorten(Key(sweep))},
+                  {"threads", row.executed.threads}, {"latency", Short(row[Metric::kLatency])},
+                  {"change", Short(change.change)},  {"verdict", Name(change.verdict)},
+                  {"nights", json::array()}};
     if (change.interval) {
       chart["interval"] = {Short(change.interval->front()), Short(change.interval->back())};
     }
@@ -60,10 +57,11 @@ json ChartsOf(const Outcome& outcome, const History& history) {
     for (Metric metric : in_findings[row.key]) {
       chart["traces"][Name(metric)] = AsJson(TraceOf(points, metric));
     }
+    rows.append(rows.empty() ? "" : ",").append(Dump(chart));
   }
-  json charts = {{"rows", std::move(rows)}};
-  for (const auto& [number, id] : nights) charts["nights"][std::to_string(number)] = id;
-  return charts;
+  json ids = json::object();
+  for (const auto& [number, id] : nights) ids[std::to_string(number)] = id;
+  return fmt::format(R"({{"nights":{},"rows":[{}]}})", Dump(ids), rows);
 }
 
 }  // namespace nightbench

@@ -51,8 +51,7 @@ json ViewOf(const Item& item) {
           {"reason", ""}};
 }
 
-json ViewOf(const Finding& finding, const std::vector<Row>& rows, const History& history,
-            const std::filesystem::path& results) {
+json ViewOf(const Finding& finding, const std::vector<Row>& rows, CommandLines& commands) {
   const bool sized = IsLoss(finding.kind) || finding.kind == Kind::kImprovement;
   json view = {{"id", finding.id},
                {"kind", Name(finding.kind)},
@@ -65,9 +64,7 @@ json ViewOf(const Finding& finding, const std::vector<Row>& rows, const History&
     view[list] = json::array();
   }
   if (finding.bisection) view["suspects"] = DescribeBisection(*finding.bisection);
-  const std::string repro = ReproLine(finding, results);
-  if (!repro.empty()) view["commands"].push_back(repro);
-
+  view["commands"] = commands.For(finding, nullptr);
   std::set<std::string> compared;
   for (const Item& item : finding.items) {
     if (item.fixed && finding.kind != Kind::kFixed) continue;
@@ -76,8 +73,7 @@ json ViewOf(const Finding& finding, const std::vector<Row>& rows, const History&
     if (row == rows.end() || row->key != item.key) continue;
     shown["row"] = row - rows.begin();
     shown["reason"] = row->reason.value_or("");
-    if (!repro.empty() && compared.empty())
-      view["commands"].push_back(RunLine(row->task, VariablesOf(row->build, history)));
+    if (compared.empty()) view["commands"] = commands.For(finding, &*row);
     // The table compares with the prior night, which says nothing of drift or of an older loss.
     if (compared.insert(item.key).second && sized && SectionOf(finding) != "older") {
       view["comparison"].emplace_back(ComparisonCells(*row))[0] = row->key;
@@ -108,6 +104,7 @@ Gist GistOf(const std::vector<Finding>& findings, NightState state, std::span<co
   count("drift", "drifts", [](const Finding& f) { return f.is_new && f.kind == Kind::kDrift; });
   std::string tone = parts.empty() ? "" : "bad";
   count("host finding", "host findings", in("host"));
+  if (HostWasBusy(rows)) parts.emplace_back(parts.empty() ? "A busy host" : "a busy host");
   count("unstable finding", "unstable findings",
         [](const Finding& f) { return f.is_new && f.kind == Kind::kUnstable; });
   count("older finding open", "older findings open", [](const Finding& f) { return !f.is_new; });
@@ -130,14 +127,14 @@ Gist GistOf(const std::vector<Finding>& findings, NightState state, std::span<co
 }
 
 json SectionsOf(const std::vector<Finding>& findings, const std::vector<Row>& rows,
-                const History& history, const std::filesystem::path& results) {
+                CommandLines& commands) {
   json sections;
   for (const char* name :
        {"host", "failures", "regressions", "older", "improvements", "unstable"}) {
     sections[name] = json::array();
   }
   for (const Finding& finding : findings) {
-    sections[SectionOf(finding)].push_back(ViewOf(finding, rows, history, results));
+    sections[SectionOf(finding)].push_back(ViewOf(finding, rows, commands));
   }
   return sections;
 }

@@ -8,6 +8,8 @@
 #include <span>
 #include "harness/history/history.h"
 #include "harness/records/outcome.h"
+#include "harness/report/command_lines.h"
+#include "harness/report/short_names.h"
 
 // The larger parts of a view.
 namespace nightbench {
@@ -22,15 +24,12 @@ Gist GistOf(const std::vector<Finding>& findings, NightState state, std::span<co
 
 // The findings, by the section that shows them. Rows are named by their place in `rows`.
 nlohmann::json SectionsOf(const std::vector<Finding>& findings, const std::vector<Row>& rows,
-                          const History& history, const std::filesystem::path& results);
+                          CommandLines& commands);
 
 // How the rows' builds differ from those that they were compared with.
 nlohmann::json SoftwareOf(const std::vector<Row>& rows, const History& history);
 
-// Those that a stored build set for its worker.
-Environment VariablesOf(const std::string& build, const History& history);
-
-// The numbers that the page's script draws and sorts by, for each row in turn.
-nlohmann::json ChartsOf(const Outcome& outcome, const History& history);
+// The numbers that the page's script draws and sorts by, for each row in turn, as JSON.
+std::string ChartsOf(const Outcome& outcome, const History& history, const ShortNames& shorten);
 
 }  // namespace nightbench

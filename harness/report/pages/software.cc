@@ -9,10 +9,6 @@
 
 namespace nightbench {
 
-Environment VariablesOf(const std::string& build, const History& history) {
-  return history.FindBuild(build).value_or(Build()).program.environment;
-}
-
 nlohmann::json SoftwareOf(const std::vector<Row>& rows, const History& history) {
   std::set<std::array<std::string, 2>> pairs;
   for (const Row& row : rows) {

@@ -51,7 +51,8 @@ json NightView(const Night& night, const std::vector<Finding>& findings,
 }
 
 json HostView(const Night& night, const std::vector<Row>& rows) {
-  json host = {{"facts", json::array()}, {"class", ""}, {"pairs", 0}, {"disturbed", 0}};
+  json host = {{"facts", json::array()}, {"class", ""},    {"pairs", 0},
+               {"disturbed", 0},         {"contended", 0}, {"busy", HostWasBusy(rows)}};
   for (const auto& [name, value] : night.host.facts) {
     if (name == "class") host["class"] = value;
     if (!value.empty()) host["facts"].push_back({{"name", name}, {"value", value}});
@@ -59,6 +60,7 @@ json HostView(const Night& night, const std::vector<Row>& rows) {
   for (const Row& row : rows) {
     host["pairs"] = host["pairs"].get<int>() + row.pairs;
     host["disturbed"] = host["disturbed"].get<int>() + row.disturbed_pairs;
+    host["contended"] = host["contended"].get<int>() + row.contended_pairs;
   }
   return host;
 }
@@ -124,20 +126,6 @@ json GeomeansView(const std::vector<Row>& rows) {
   return geomeans;
 }
 
-// An imported row has nothing that could run.
-void AddCommands(const std::vector<Row>& rows, const History& history,
-                 const std::filesystem::path& results, json& shown) {
-  std::map<std::string, Environment> variables;  // By build.
-  for (size_t i = 0; i < rows.size(); ++i) {
-    const Row& row = rows[i];
-    json& commands = shown[i]["commands"] = json::array();
-    if (row.host == kImportedHost || results.empty()) continue;
-    if (!variables.contains(row.build)) variables[row.build] = VariablesOf(row.build, history);
-    if (!row.build.empty()) commands.push_back(ReproLine(row, results));
-    commands.push_back(RunLine(row.task, variables[row.build]));
-  }
-}
-
 // A command keeps its paths whole.
 void Shorten(const ShortNames& names, json& value) {
   if (value.is_string()) value = names(value);
@@ -154,27 +142,29 @@ json ViewOf(const Outcome& outcome, const History& history, const std::filesyste
   std::ranges::sort(sorted.rows, {}, &Row::key);
   Night night = outcome.night.value_or(Night());
   if (!outcome.night) night.state = NightState::kComplete;
+  CommandLines commands(history, results, night.config);
   json view = {{"night", NightView(night, outcome.findings, outcome.rows)},
                {"host", HostView(night, outcome.rows)},
                {"software", SoftwareOf(sorted.rows, history)},
-               {"findings", SectionsOf(outcome.findings, sorted.rows, history, results)},
+               {"findings", SectionsOf(outcome.findings, sorted.rows, commands)},
                {"geomeans", GeomeansView(sorted.rows)},
-               {"columns", ComparisonColumns()},
-               {"charts", ChartsOf(sorted, history)}};
+               {"columns", ComparisonColumns()}};
   AddRows(sorted, view);
-  AddCommands(sorted.rows, history, results, view["rows"]);
-  Shorten(ShortNames(outcome.rows, outcome.findings), view);
-  view["charts"] = Dump(view["charts"]);
+  for (size_t i = 0; i < sorted.rows.size(); ++i)
+    view["rows"][i]["commands"] = commands.For(sorted.rows[i]);
+  const ShortNames names(outcome.rows, outcome.findings);
+  Shorten(names, view);
+  view["charts"] = ChartsOf(sorted, history, names);
   return view;
 }
 
 json IndexOf(const History& history) {
   json nights = json::array();
-  for (const Night& night : history.LastNights(std::numeric_limits<int>::max())) {
+  history.ForEachNight([&](const Night& night) {
     json& shown = nights.emplace_back(NightView(night, night.findings));
     shown["reported"] = night.finished > 0;
     Shorten(ShortNames({}, night.findings), shown);
-  }
+  });
   json open = json::array();
   const std::vector<Finding> findings = history.Findings(State::kOpen);
   const ShortNames shorten({}, findings);

@@ -153,13 +153,18 @@ std::string FormatCase(const Row& row) {
   if (row.bf16) text += ", bf16 " + Printable(*row.bf16);
   text += fmt::format(": {}\n", Name(row.status));
   if (row.status == Status::kPass) {
-    Table table({"backend", ">latency ms", ">GFLOP/s", ">cold compile s", ">peak MB"});
+    // Two compile times would be on different clocks.
+    const bool has_both = row.first_result_s && row.baseline_first_result_s;
+    Table table({"backend", ">latency ms", ">GFLOP/s",
+                 has_both ? ">first result s" : ">cold compile s", ">peak MB"});
     table.Add({row.executed.backend, FormatNumber(row[Metric::kLatency]),
-               Rate(row.gflop, row[Metric::kLatency]), FormatNumber(row[Metric::kCompile]),
+               Rate(row.gflop, row[Metric::kLatency]),
+               FormatNumber(has_both ? row.first_result_s : row[Metric::kCompile]),
                FormatNumber(row[Metric::kMemory])});
     if (row[Metric::kSpeedup]) {
       table.Add({row.task.baseline, FormatNumber(row[Metric::kBaseline]),
-                 Rate(row.gflop, row[Metric::kBaseline]), FormatNumber(row.baseline_compile_s),
+                 Rate(row.gflop, row[Metric::kBaseline]),
+                 FormatNumber(has_both ? row.baseline_first_result_s : row.baseline_compile_s),
                  FormatNumber(row.baseline_peak_rss_mb)});
     }
     text += "\n" + table.Format();

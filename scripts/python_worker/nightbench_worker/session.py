@@ -8,7 +8,7 @@ import sys
 import torch
 from safetensors.torch import save_file
 
-from nightbench_worker import accuracy, startup, verdicts
+from nightbench_worker import accuracy, startup
 from nightbench_worker.backends import Backend
 from nightbench_worker.backends.runner import Runner
 from nightbench_worker.protocol import Case, Message
@@ -46,7 +46,11 @@ class Session:
                 "shape": case.shape,
                 "threads": torch.get_num_threads(),
             },
-            "bf16": _bf16_support() if workload.amp else None,
+            "load_s": workload.build_s + (self._runner.compile_s or 0),
+            # Where PyTorch does hand bf16 to oneDNN, nightbench asks oneDNN how it computes.
+            "bf16": "emulated"
+            if workload.amp and not torch.ops.mkldnn._is_mkldnn_bf16_supported()
+            else None,
             "versions": {
                 "python": platform.python_version(),
                 "allocator": startup.allocator(),
@@ -69,7 +73,3 @@ class Session:
             },
             path,
         )
-
-
-def _bf16_support() -> str:
-    return verdicts.bf16_label() if torch.ops.mkldnn._is_mkldnn_bf16_supported() else "emulated"

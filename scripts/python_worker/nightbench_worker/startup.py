@@ -4,7 +4,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -84,6 +84,12 @@ def imported_files() -> list[str]:
     )
     paths = {Path(name).resolve() for name in names if isinstance(name, str)}
     return sorted(str(path) for path in paths if path.is_file() and generated not in path.parents)
+
+
+def forget_peak_memory() -> None:
+    """The kernel's record of this process's peak starts again from what it holds now."""
+    with suppress(OSError):
+        Path("/proc/self/clear_refs").write_text("5")
 
 
 def allocator() -> str:

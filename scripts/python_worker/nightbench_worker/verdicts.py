@@ -3,7 +3,6 @@
 import math
 import statistics
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,8 +74,3 @@ def amp_verdicts(name: str, errors: Errors, eager: Errors) -> list[Message]:
     if errors.by_sample != errors.overall:
         verdicts.append(held_to(", by sample", errors.by_sample, eager.by_sample))
     return verdicts
-
-
-def bf16_label() -> str:
-    # oneDNN also claims bf16 on plain AVX-512, where it converts in software.
-    return "native" if "bf16" in Path("/proc/cpuinfo").read_text() else "emulated"

@@ -1,6 +1,7 @@
 """A model with its weights and inputs, as every backend receives it."""
 
 import hashlib
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,9 +9,9 @@ from pathlib import Path
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
-from torch.utils.flop_counter import FlopCounterMode
 
 from nightbench_worker import models
+from nightbench_worker.apart import apart
 from nightbench_worker.models.model import Inputs, Model, Size
 from nightbench_worker.protocol import Case, Message, RequestError
 
@@ -23,7 +24,14 @@ class Workload:
     def __init__(self, case: Case) -> None:
         self.case = case
         torch.manual_seed(_SEED)
+        start = time.perf_counter()
         self.model = models.find(case.model)
+        if not self.model.is_own:
+            # Importing the model's library is no part of loading the model.
+            with torch.device("meta"):
+                self.model.build()
+            torch.manual_seed(_SEED)
+            start = time.perf_counter()
         self.amp = case.precision == "amp"
         self.dynamic = case.shape == "dynamic"
 
@@ -31,7 +39,8 @@ class Workload:
         self.module = self.model.wrap(network)
         if case.weights:
             _load_weights(network, case.weights)
-        elif not self.model.is_own:
+        self.build_s = time.perf_counter() - start
+        if not case.weights and not self.model.is_own:
             _fit_batch_norms(self.module, self.model)
 
         self.inputs = self._make_inputs()
@@ -60,8 +69,13 @@ class Workload:
                 while block := file.read(1 << 20):
                     digest.update(block)
         seq = self.size.extent if self.model.extent_name == "seq" else None
+
+        def count() -> Message:
+            torch.set_num_threads(1)  # OpenMP's threads do not survive a fork.
+            return _count(self.model, self.inputs)
+
         return {
-            **_count(self.model, self.inputs),
+            **apart(count),
             "case": {"model": self.model.name, "batch": self.size.batch, "seq": seq},
             "workload": digest.hexdigest()[:16],
         }
@@ -83,6 +97,8 @@ def list_models() -> list[Message]:
 
 def _count(model: Model, inputs: Inputs) -> Message:
     """Counts parameters, and the operations that apply them, on tensors that hold no data."""
+    from torch.utils.flop_counter import FlopCounterMode
+
     if model.is_own:  # It may compute in ways that need data, or that are not counted.
         return {"parameters": sum(parameter.numel() for parameter in model.build().parameters())}
     with torch.device("meta"):

@@ -6,12 +6,15 @@
 //   FAKE_MB          memory to touch
 //   FAKE_KERNEL      the implementation of its second operator
 //   FAKE_FAULT       a fault for every model
-//   FAKE_FACTORS     a file with a factor for a call's time, or a folder of them; "model" for the
-//   model FAKE_FLAG        a file whose existence doubles that time FAKE_PLUGIN      a library with
-//   a factor, which it opens and closes in its twelfth call FAKE_STALLS      every so many calls,
-//   one takes 30 times as long FAKE_HELPER      nine requests in ten compete with a thread of its
-//   own, and take twice as long FAKE_CHILD_MB    memory for a child to touch FAKE_STATE       a
-//   file that it reads and rewrites FAKE_TRACE       a file that gets a line for each request
+//   FAKE_READ_S      seconds to read the model, which are no part of the compile
+//   FAKE_FACTORS     a file with a factor for a call's time, a folder of them, or "model"
+//   FAKE_FLAG        a file whose existence doubles that time
+//   FAKE_PLUGIN      a library with a factor, which it opens and closes in its twelfth call
+//   FAKE_STALLS      every so many calls, one takes 30 times as long
+//   FAKE_HELPER      nine requests in ten compete with its own thread, and take twice as long
+//   FAKE_CHILD_MB    memory for a child to touch
+//   FAKE_STATE       a file that it reads and rewrites
+//   FAKE_TRACE       a file that gets a line for each request
 
 #include <dlfcn.h>
 #include <unistd.h>
@@ -84,6 +87,7 @@ class FakeWorker {
     std::ofstream(Variable("FAKE_TRACE"), std::ios::app)
         << op << ' ' << subject_.value("model", "") << '\n';
     if (op == "models") return Models();
+    if (op == "bf16") return {{"ok", true}, {"bf16", "emulated"}};
     if (op == "load") return Load();
     if (op == "run") return Run(request["calls"]);
     if (Shows("minimal")) return {{"ok", false}, {"error", "unsupported"}};
@@ -120,6 +124,7 @@ class FakeWorker {
     }
     json executed = subject_;
     if (Shows("other_batch")) executed["batch"] = 77;
+    if (Shows("no_seq")) executed["seq"] = nullptr;
     double compile_s = Number("FAKE_COMPILE_S", "2");
     if (const std::string cache = Variable("NIGHTBENCH_CACHE_DIR"); !cache.empty()) {
       if (!std::filesystem::create_directory(cache + "/compiled")) compile_s = 0.01;
@@ -127,6 +132,7 @@ class FakeWorker {
     return {{"ok", true},
             {"case", executed},
             {"compile_s", compile_s},
+            {"load_s", compile_s + Number("FAKE_READ_S", "0")},
             {"compile_phases", {{"fold", compile_s}}},
             {"gflop", 2},
             {"workload", Variable("FAKE_WORKLOAD", "seeded")},

@@ -21,7 +21,11 @@ class Inductor(Runner):
     def __init__(self, workload: Workload) -> None:
         self._workload = workload
         start = time.perf_counter()
-        compiled = torch.compile(workload.module, dynamic=None if workload.dynamic else False)
+        compiled = torch.compile(
+            workload.module,
+            dynamic=None if workload.dynamic else False,
+            mode="max-autotune" if workload.case.backend.endswith("-autotune") else None,
+        )
         self._compiled = Eager(compiled, workload.amp)
         call = self.bind(workload.inputs)
         try:

@@ -1,7 +1,6 @@
 """One loaded case: an ONNX file, or a built-in model that is exported to one."""
 
 import gc
-import json
 import os
 import platform
 import time
@@ -9,12 +8,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import onnx
 from safetensors.numpy import load_file, save_file
 
-from nightbench_worker import startup, verdicts
+from nightbench_worker import startup
+from nightbench_worker.apart import apart
 from nightbench_worker.backends import Backend
-from nightbench_worker.onnx_peers import export
+from nightbench_worker.onnx_peers import source
 from nightbench_worker.onnx_peers.runtime import Arrays, Request, Runtime
 from nightbench_worker.protocol import Case, Message, RequestError
 
@@ -26,22 +25,15 @@ class Session:
         # An OpenMP runtime that NumPy loaded may have bound this thread to one CPU.
         os.sched_setaffinity(0, cpus)
         self._case = case
-        if case.is_onnx:
-            if case.feeds is None:
-                raise RequestError("an ONNX file needs `feeds`", status="model_fail_to_load")
-            self._path = Path(case.model)
-            self._inputs = self._given(case.inputs) if case.inputs else self._drawn(0)
+        found = apart(lambda: source.read(case))
+        self._path, self._description = found.path, found.description
+        if found.inputs_file:
+            self._inputs = load_file(found.inputs_file)
         else:
-            folder = export.exported(case)
-            self._path = folder / export.MODEL
-            self._inputs = load_file(folder / export.INPUTS)
-            self._description = json.loads((folder / export.DESCRIPTION).read_text())
-        graph = onnx.load(self._path, load_external_data=False).graph
-        if case.is_onnx:
-            self._description = self._describe_file(graph)
-        request = self._request_for(graph, sorted(cpus))
-        del graph
-
+            self._inputs = self._given(case.inputs) if case.inputs else self._drawn(0)
+        request = self._request_for(found, sorted(cpus))
+        # Making the inputs took memory that is not the runtime's.
+        startup.forget_peak_memory()
         prepare = backend.load().prepare
         start = time.perf_counter()
         self._runtime: Runtime = prepare(request)
@@ -65,35 +57,23 @@ class Session:
         arrays = load_file(path)
         return {f["name"]: arrays[f["name"]].astype(f["type"]) for f in self._case.feeds or []}
 
-    def _describe_file(self, graph: onnx.GraphProto) -> Message:
-        case = self._case
-        entries = (entry for tensor in graph.initializer for entry in tensor.external_data)
-        data = sorted({self._path.parent / e.value for e in entries if e.key == "location"})
-        files = [self._path, *data, *([Path(case.inputs)] if case.inputs else [])]
-        timed = [(feed["shapes"][0], feed.get("range")) for feed in case.feeds or []]
-        return {
-            "case": {"model": case.model, "batch": case.batch, "seq": case.seq},
-            "workload": export.hash_files(str(timed), files),
-        }
-
-    def _request_for(self, graph: onnx.GraphProto, cpus: list[int]) -> Request:
+    def _request_for(self, found: source.Source, cpus: list[int]) -> Request:
         case = self._case
         # An exporter drops an input that the model does not use.
-        declared = [value for value in graph.input if value.name in self._inputs]
-        self._inputs = {value.name: self._inputs[value.name] for value in declared}
+        self._inputs = {n: self._inputs[n] for n in found.dimensions if n in self._inputs}
         shapes = {name: array.shape for name, array in self._inputs.items()}
         symbols = {
-            dim.dim_param: size
-            for value in declared
-            for dim, size in zip(value.type.tensor_type.shape.dim, shapes[value.name], strict=True)
-            if dim.dim_param
+            symbol: size
+            for name, shape in shapes.items()
+            for symbol, size in zip(found.dimensions[name], shape, strict=True)
+            if symbol
         }
         dynamic = case.shape == "dynamic"
         return Request(
             path=self._path,
             shapes=None if dynamic else shapes,
             symbols={} if dynamic else symbols,
-            outputs=[value.name for value in graph.output],
+            outputs=found.outputs,
             amp=case.precision == "amp",
             threads=case.threads,
             cpus=cpus,
@@ -106,7 +86,7 @@ class Session:
             **self._description,
             "case": {**self._description["case"], **executed, "threads": self._runtime.threads},
             "compile_s": self._compile_s,
-            "bf16": verdicts.bf16_label() if case.precision == "amp" else None,
+            "load_s": self._compile_s,
             "versions": {
                 "python": platform.python_version(),
                 "allocator": startup.allocator(),
@@ -119,6 +99,7 @@ class Session:
             return self._check_file() if self._case.is_onnx else self._check_builtin()
 
     def _check_file(self) -> Message:
+        from nightbench_worker import verdicts
         from nightbench_worker.onnx_peers import ort
 
         case = self._case
