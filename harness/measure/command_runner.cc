@@ -47,7 +47,7 @@ class CommandRunner : public Runner {
                               .nodes = spec.placement.nodes,
                               .view = spec.view,
                               .watch = spec.watch,
-                              .secrets = spec.secrets}));
+                              .secrets = SecretsToMask(spec)}));
   }
 
   const Loaded& loaded() const override { return loaded_; }

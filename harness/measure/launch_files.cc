@@ -13,10 +13,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-FileView ViewFor(const Launch& launch, const Snapshots& snapshots) {
+FileView ViewFor(const Launch& launch, const fs::path& cache, const Snapshots& snapshots) {
   if (!launch.restore) return {};
   const Case& of = launch.subject;
-  std::vector<fs::path> needed = {launch.cache, fs::current_path(), of.weights, of.inputs};
+  std::vector<fs::path> needed = {cache, fs::current_path(), of.weights, of.inputs};
   if (of.model.starts_with('/')) needed.emplace_back(of.model);
   try {
     return ViewOfItsNight(*launch.restore, snapshots, needed);
@@ -42,8 +42,11 @@ fs::path ScratchFolderFor(fs::path folder, const Snapshots& snapshots) {
 
 LaunchFiles::LaunchFiles(const Launch& launch, const Snapshots& snapshots)
     : launch_(launch),
-      view_(ViewFor(launch, snapshots)),
-      recorder_(launch.cache, view_.empty() ? nullptr : launch.restore.get()) {
+      // The Python worker would make its own, which a watch could take for a cache that it fills.
+      cache_(launch.cache.empty() && launch.program.lists_modules ? scratch_.emplace_back().path()
+                                                                  : launch.cache),
+      view_(ViewFor(launch, cache_, snapshots)),
+      recorder_(cache_, view_.empty() ? nullptr : launch.restore.get()) {
   for (ViewStep& step : view_) {
     if (step.action != ViewStep::Action::kCoverOnDisk) continue;
     step.source =
@@ -55,6 +58,7 @@ LaunchFiles::LaunchFiles(const Launch& launch, const Snapshots& snapshots)
 
 WorkerSpec LaunchFiles::Spec() {
   WorkerSpec spec = SpecOf(launch_);
+  if (!cache_.empty()) spec.environment["NIGHTBENCH_CACHE_DIR"] = cache_;
   spec.view = view_;
   spec.watch = watch_ ? &*watch_ : nullptr;
   return spec;

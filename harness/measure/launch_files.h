@@ -25,8 +25,9 @@ class LaunchFiles {
 
  private:
   const Launch& launch_;
-  FileView view_;
   std::list<TemporaryFolder> scratch_;
+  std::filesystem::path cache_;
+  FileView view_;
   FootprintRecorder recorder_;
   std::optional<PathWatch> watch_;
 };

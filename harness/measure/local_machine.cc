@@ -88,6 +88,7 @@ std::vector<Launch> LocalMachine::WaysToRun(const Build& build, const Launch& la
     for (Launch& way : ways) {
       way.inherited = build.inherited;
       way.borrowed = borrowed;
+      way.tonights_secrets = tonights;
       all.push_back(std::move(way));
     }
   }

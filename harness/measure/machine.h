@@ -35,19 +35,20 @@ struct Launch {
   Environment inherited = {};                 // In place of our own PATH and locale.
   // The variables and short files for which an old build gets tonight's, by name or path.
   std::set<std::string> borrowed = {};
+  Environment tonights_secrets = {};  // An old build does not get these, and must not print them.
 };
 
 inline WorkerSpec SpecOf(const Launch& launch) {
   const Program& program = launch.program;
   WorkerSpec spec = {program.command, program.environment, program.folder, launch.placement, {}};
   spec.secrets = program.secrets;
+  spec.unseen_secrets = launch.tonights_secrets;
   spec.environment.insert(launch.inherited.begin(), launch.inherited.end());
-  if (!launch.cache.empty()) spec.environment["NIGHTBENCH_CACHE_DIR"] = launch.cache;
   return spec;
 }
 
 inline std::string MaskedFor(const Launch& launch, std::string_view text) {
-  return Secrets(launch.program.secrets, launch.program.folder).Masked(text);
+  return Secrets(SecretsToMask(SpecOf(launch)), launch.program.folder).Masked(text);
 }
 
 // Ends one row, not the command.

@@ -6,6 +6,15 @@
 #include "harness/statistics/summary.h"
 
 namespace nightbench {
+namespace {
+
+std::vector<double> RatiosOf(Metric metric, const PairSeries& screen, const PairSeries& confirm) {
+  std::vector<double> ratios = screen.LogRatios(metric);
+  std::ranges::copy(confirm.LogRatios(metric), std::back_inserter(ratios));
+  return ratios;
+}
+
+}  // namespace
 
 PairedComparison::PairedComparison(const MeasureContext& context, const Task& task, Side& old_side,
                                    Side& new_side, bool cold)
@@ -29,9 +38,8 @@ int PairedComparison::CheapestMultiple(Stage stage, double error_level) const {
     for (const Pair& pair : series->kept()) pairs.push_back(&pair);
   }
   const Bands bands = BandsOf(*metric);
-  std::vector<double> ratios = screen.LogRatios(*metric);
-  std::ranges::copy(confirm.LogRatios(*metric), std::back_inserter(ratios));
-  const Estimate so_far = EstimateChange(ratios, kScreenErrorLevel, bands.min_deviation);
+  const Estimate so_far =
+      EstimateChange(RatiosOf(*metric, screen, confirm), kScreenErrorLevel, bands.min_deviation);
   const double least_change =
       std::max(task_.resolution / 100, std::abs(so_far.mean) - so_far.half_width);
   // Screening must fit the interval within one band; confirming must lift it clear of the other.
@@ -80,8 +88,8 @@ std::optional<Standing> PairedComparison::Stand(Metric metric,
   const double level = error_level.value_or(kNightErrorLevel);
   const auto base = InfoOf(metric).adds_to;
   if (!base) return Judge(evidence, BandsOf(metric), level);
-  std::vector<double> explained = screen.LogRatios(*base);
-  if (error_level) std::ranges::copy(confirm.LogRatios(*base), std::back_inserter(explained));
+  const std::vector<double> explained =
+      error_level ? RatiosOf(*base, screen, confirm) : screen.LogRatios(*base);
   return JudgeForLosses(evidence, BandsOf(metric), level, Mean(explained));
 }
 
@@ -125,8 +133,7 @@ bool PairedComparison::IsLargeLoss() const {
   if (screen.kept().empty() || screen.kept().size() + confirm.kept().size() >= kMostPairs)
     return false;
   return std::ranges::any_of(metrics_, [&](Metric metric) {
-    std::vector<double> ratios = screen.LogRatios(metric);
-    std::ranges::copy(confirm.LogRatios(metric), std::back_inserter(ratios));
+    const std::vector<double> ratios = RatiosOf(metric, screen, confirm);
     if (ratios.empty()) return false;
     const double large = LargeLoss(BandsOf(metric));
     return Median(ratios) > large && std::ranges::min(ratios) > large / 2;

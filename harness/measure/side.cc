@@ -11,26 +11,30 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// What the worker wrote on its night, or what its case names tonight.
-bool IsNoPartOf(const Build& build, const Case& subject, const fs::path& file) {
-  for (fs::path at = file; at.has_relative_path(); at = at.parent_path()) {
-    const auto found = build.paths.find(at);
-    if (found != build.paths.end() && found->second.type == PathState::Type::kWritten) return true;
-  }
+// Tells what the worker wrote on its night, or what its case names tonight, from the build.
+std::function<bool(const fs::path&)> OutsideOf(const Build& build, const Case& subject) {
   const auto real = [](const std::string& path) {
     std::error_code absent;
     return fs::canonical(path, absent);
   };
   // An ONNX file's external data lies beside it.
-  const bool is_another_model = !build.files.contains(RecordedPath(build, subject.model));
-  return file == real(subject.weights) || file == real(subject.inputs) ||
-         (IsOnnxFile(subject.model) && is_another_model &&
-          file.parent_path() == real(subject.model).parent_path());
+  const bool is_another_model =
+      IsOnnxFile(subject.model) && !build.files.contains(RecordedPath(build, subject.model));
+  return [&build, weights = real(subject.weights), inputs = real(subject.inputs),
+          model_folder = is_another_model ? real(subject.model).parent_path()
+                                          : fs::path()](const fs::path& file) {
+    for (fs::path at = file; at.has_relative_path(); at = at.parent_path()) {
+      const auto found = build.paths.find(at);
+      if (found != build.paths.end() && found->second.type == PathState::Type::kWritten)
+        return true;
+    }
+    return file == weights || file == inputs || file.parent_path() == model_folder;
+  };
 }
 
 // A file that a worker read which shows that it is not the recorded build; empty if there is none.
 std::string ForeignFile(const Build& build, const Launch& launch, const Footprint& footprint) {
-  const Case& subject = launch.subject;
+  const auto is_outside = OutsideOf(build, launch.subject);
   const auto contents = [](const FileHashes& files) {
     std::set<std::string> hashes;
     for (const auto& [path, hash] : files) hashes.insert(hash);
@@ -43,7 +47,7 @@ std::string ForeignFile(const Build& build, const Launch& launch, const Footprin
   for (const auto& [path, hash] : footprint.files) {
     if (const auto own = build.files.find(path); own != build.files.end()) {
       if (own->second != hash && !launch.borrowed.contains(path)) return path;
-    } else if (!recorded.contains(hash) && !IsNoPartOf(build, subject, path)) {
+    } else if (!recorded.contains(hash) && !is_outside(path)) {
       if (may_be_swapped || !footprint.changed_at.contains(path) ||
           footprint.changed_at.at(path) > build.recorded)
         return path;
@@ -52,7 +56,7 @@ std::string ForeignFile(const Build& build, const Launch& launch, const Footprin
   using Type = PathState::Type;
   for (const auto& [path, now] : footprint.paths) {
     const auto found = build.paths.find(path);
-    if (found == build.paths.end() || IsNoPartOf(build, subject, path)) continue;
+    if (found == build.paths.end() || is_outside(path)) continue;
     const PathState& then = found->second;
     const auto is_own = [](Type type) { return type == Type::kWritten || type == Type::kCache; };
     if (is_own(now.type) || is_own(then.type) || path.ends_with("/__pycache__")) continue;
@@ -126,6 +130,7 @@ std::unique_ptr<Runner> Side::Identify(bool will_check) {
     launch_.program = build_.program;
     if (build_.format == 1 || !build_.program.secret_labels.empty()) {
       // It is a stored build that never started.
+      launch_.tonights_secrets = build_.program.secrets;
       launch_.program = machine_.Recall(build_).program;
       launch_.program.secrets.insert(build_.program.secrets.begin(), build_.program.secrets.end());
     }

@@ -49,6 +49,14 @@ bool HasMemoryPolicy(pid_t process, const std::vector<int>& nodes) {
 
 }  // namespace
 
+Environment SecretsToMask(const WorkerSpec& spec) {
+  Environment secrets = spec.secrets;
+  for (const auto& [name, value] : spec.unseen_secrets) {
+    if (secrets.try_emplace(name, value).first->second != value) secrets[name + "_TONIGHT"] = value;
+  }
+  return secrets;
+}
+
 Environment WorkerEnvironment(const WorkerSpec& spec) {
   Environment environment = spec.environment;
   environment.insert(spec.secrets.begin(), spec.secrets.end());
@@ -80,7 +88,7 @@ class Worker::Session {
  public:
   explicit Session(const WorkerSpec& spec)
       : placement_(spec.placement),
-        secrets_(spec.secrets, spec.folder),
+        secrets_(SecretsToMask(spec), spec.folder),
         log_(spec.log),
         tree_({.arguments = spec.command,
                .environment = WorkerEnvironment(spec),

@@ -23,9 +23,13 @@ struct WorkerSpec {
   Placement placement;               // With no CPUs the worker is not pinned.
   std::filesystem::path log;         // If given, it gets stderr after each reply.
   FileView view = {};
-  PathWatch* watch = nullptr;  // It must outlive the worker.
-  Environment secrets = {};    // More variables, which are masked in whatever it says.
+  PathWatch* watch = nullptr;       // It must outlive the worker.
+  Environment secrets = {};         // More variables, which are masked in whatever it says.
+  Environment unseen_secrets = {};  // Masked too, since it may read them from a file.
 };
+
+// Both kinds, under distinct names.
+Environment SecretsToMask(const WorkerSpec& spec);
 
 // All the variables that its process starts with.
 Environment WorkerEnvironment(const WorkerSpec& spec);

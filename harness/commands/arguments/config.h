@@ -8,8 +8,11 @@
 // The arguments that name a config, its build and its results folder.
 namespace nightbench {
 
-inline const Option kBuildConfigOption = {"--config", "FILE",
-                                          "Take the build and further backends from a config"};
+inline const Option kBuildConfigOption = {
+    .name = "--config",
+    .value = "FILE",
+    .help = "Take the build and further backends from a config",
+    .repeats = true};
 inline const Option kBuildOption = {
     .name = "--build",
     .value = "BUILD",
