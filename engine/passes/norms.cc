@@ -119,12 +119,43 @@ bool ExtendNorm(Rewriter& rewriter, NodeId id) {
   return false;
 }
 
+// Likewise for a group norm, whose exporter applies a factor and a bias for each channel.
+bool ExtendGroupNorm(Rewriter& rewriter, NodeId id) {
+  const Node& node = rewriter[id];
+  for (size_t side = 0; side < (node.Is(kMul) || node.Is(kAdd) ? 2 : 0); ++side) {
+    const Node* norm = rewriter.Fusable(node, side, kGroupNormalization);
+    const Node* other = rewriter.Input(node, 1 - side, kConstant);
+    if (norm == nullptr || other == nullptr || norm->type.shape != node.type.shape ||
+        !rewriter.Input(*norm, 1, kConstant) || !rewriter.Input(*norm, 2, kConstant)) {
+      continue;
+    }
+    const int64_t channels = node.type.shape[1].value();
+    const int64_t axis = other->type.rank() - node.type.rank() + 1;
+    if (axis < 0 || other->constant.shape()[axis] != channels ||
+        other->constant.elements() != channels) {
+      continue;
+    }
+    Node extended = *norm;
+    for (size_t slot = node.Is(kMul) ? 1 : 2; slot <= 2; ++slot) {
+      std::vector<float> values = FloatsOf(rewriter[extended.input(slot)].constant);
+      for (int64_t i = 0; i < channels; ++i) {
+        const float operand = other->constant.At<float>(i);
+        values[i] = node.Is(kMul) ? values[i] * operand : values[i] + operand;
+      }
+      extended.SetInput(slot, rewriter.AddConstant(extended.name, Tensor::Of({channels}, values)));
+    }
+    return rewriter.Replace(id, std::move(extended));
+  }
+  return false;
+}
+
 }  // namespace
 
 int RecognizeNorms(Graph& graph) {
   return Rewrite(graph, [](Rewriter& rewriter, NodeId id) {
     return rewriter[id].type.dtype == DType::kFloat32 &&
-           (StartNorm(rewriter, id) || StartGroupNorm(rewriter, id) || ExtendNorm(rewriter, id));
+           (StartNorm(rewriter, id) || StartGroupNorm(rewriter, id) || ExtendNorm(rewriter, id) ||
+            ExtendGroupNorm(rewriter, id));
   });
 }
 

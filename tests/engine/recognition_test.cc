@@ -189,6 +189,11 @@ const PassCase kCases[] = {
      }},
     {"GroupNorm", RecognizeNorms, &kInstanceNormalization,
      [](Sketch& s) { return GroupNorm(s, 3); }},
+    {"GroupNormWithItsScale", RecognizeNorms, &kMul,
+     [](Sketch& s) {
+       const NodeId scaled = s.Apply(kMul, {GroupNorm(s, 3), s.Weights({6, 1, 1})});
+       return s.Apply(kAdd, {s.Weights({1, 6, 1, 1}), scaled});
+     }},
     {"GroupsThatSplitAChannel", RecognizeNorms, kDeclines,
      [](Sketch& s) { return GroupNorm(s, 4); }},
 };
