@@ -152,6 +152,7 @@ std::string Repository::CheckOut(const Commit& commit, const fs::path& tree) con
     if (const std::string secret(LoginIn(origin)); !secret.empty()) {
       origin.erase(origin.find(secret), secret.size() + 1);
     }
+    if (!IsLocal()) origin.resize(std::min(origin.find('?'), origin.size()));
     Git({"config", "remote.origin.url", origin}, folder_);
     // Git keeps a remote repository's submodules from naming this host's files.
     const char* files = IsLocal() ? "protocol.file.allow=always" : "protocol.file.allow=user";

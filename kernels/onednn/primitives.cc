@@ -39,6 +39,14 @@ memory::desc Describe(const Operand& operand) {
   return {operand.shape, TypeOf(operand), operand.strides};
 }
 
+// The C++ constructor, like get_size, calls a function that older libraries lack.
+memory MemoryAt(void* data, const memory::desc& desc) {
+  dnnl_memory_t made = nullptr;
+  dnnl::error::wrap_c_api(dnnl_memory_create(&made, desc.get(), Engine().get(), data),
+                          "could not create a memory object");
+  return memory(made);
+}
+
 // With its own scratchpad a primitive may run only on the thread that created it.
 dnnl::primitive_attr Attributes() {
   dnnl::primitive_attr attributes;
@@ -135,7 +143,8 @@ WeightedPrimitive MakeWeighted(const dnnl::primitive_desc_base& desc, const memo
   }
   const std::vector<uint8_t> layout = packed.get_blob();
   return {Make(desc, std::move(inputs)), MakeReorder(weights, packed),
-          static_cast<int64_t>(packed.get_size()), std::string(layout.begin(), layout.end())};
+          static_cast<int64_t>(dnnl_memory_desc_get_size(packed.get())),
+          std::string(layout.begin(), layout.end())};
 }
 
 // oneDNN asks OpenMP how many threads to use, both when it makes a primitive and when it runs one.
@@ -225,17 +234,17 @@ bool HasAmx() { return HasIsa(dnnl_cpu_isa_avx512_core_amx); }
 const std::string& Primitive::implementation() const { return state_->implementation; }
 
 int64_t Primitive::scratch_bytes() const {
-  return static_cast<int64_t>(state_->scratch.get_size());
+  return static_cast<int64_t>(dnnl_memory_desc_get_size(state_->scratch.get()));
 }
 
 void Primitive::Run(std::span<const void* const> inputs, void* output, std::byte* scratch) const {
   thread_local dnnl::stream stream(Engine());
   std::unordered_map<int, memory> arguments{
-      {DNNL_ARG_DST, memory(state_->output, Engine(), output)},
-      {DNNL_ARG_SCRATCHPAD, memory(state_->scratch, Engine(), scratch)}};
+      {DNNL_ARG_DST, MemoryAt(output, state_->output)},
+      {DNNL_ARG_SCRATCHPAD, MemoryAt(scratch, state_->scratch)}};
   for (size_t i = 0; i < inputs.size(); ++i) {
     const auto& [role, desc] = state_->inputs[i];
-    arguments.emplace(role, memory(desc, Engine(), const_cast<void*>(inputs[i])));
+    arguments.emplace(role, MemoryAt(const_cast<void*>(inputs[i]), desc));
   }
   state_->primitive.execute(stream, arguments);
   stream.wait();
