@@ -5,7 +5,6 @@ import os
 import platform
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import load_file, save_file
