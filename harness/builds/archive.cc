@@ -95,8 +95,8 @@ std::optional<Program> Archive::Find(const Build& build) const {
 
 void Archive::Remove(const std::set<std::string>& ids) const {
   std::error_code absent;
-  for (const fs::path& record : fs::directory_iterator(folder_ / "records", absent)) {
-    if (ids.contains(record.filename())) fs::remove(record);
+  for (const std::string& id : RecordIds()) {
+    if (ids.contains(id)) fs::remove(RecordOf(id));
   }
   std::set<fs::path> freed, used;
   for (const fs::path& home : fs::directory_iterator(folder_, absent)) {
@@ -121,6 +121,15 @@ bool Archive::HasBuilds() const {
 
 void Archive::StoreRecord(const Build& build) const {
   WriteFileAtomically(RecordOf(build.id), Dump(build));
+}
+
+std::set<std::string> Archive::RecordIds() const {
+  std::set<std::string> ids;
+  std::error_code absent;
+  for (const fs::path& record : fs::directory_iterator(folder_ / "records", absent)) {
+    if (IsNamedByHash(record)) ids.insert(record.filename());
+  }
+  return ids;
 }
 
 std::optional<Build> Archive::FindRecord(const std::string& id) const {

@@ -36,6 +36,7 @@ class Archive {
   // A build's published record, from which a lost history gets it back.
   void StoreRecord(const Build& build) const;
   bool HasRecord(const std::string& id) const { return std::filesystem::exists(RecordOf(id)); }
+  std::set<std::string> RecordIds() const;
   std::optional<Build> FindRecord(const std::string& id) const;
 
   Objects objects() const { return Objects(folder_ / "objects"); }

@@ -1,5 +1,8 @@
 #include "harness/builds/conceal.h"
 
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
 #include "harness/builds/file_hashes.h"
 #include "harness/builds/fingerprint.h"
 #include "harness/builds/footprint.h"
@@ -10,11 +13,6 @@ namespace nightbench {
 namespace {
 
 constexpr size_t kShortestSecretInPaths = 12;  // One like "postgres" is in a path only by chance.
-
-bool IsInstalledSoftware(const std::string& path) {
-  return path.starts_with("/usr/") || path.find("-packages/") != path.npos ||
-         path.find("/lib/python3") != path.npos;
-}
 
 bool HasItsOldAge(const Build& build, const std::string& path) {
   const auto now = FactsOf(path);
@@ -27,12 +25,17 @@ bool HasItsOldAge(const Build& build, const std::string& path) {
 
 }  // namespace
 
+bool IsInstalledSoftware(const std::string& path) {
+  return path.starts_with("/usr/") || path.find("-packages/") != path.npos ||
+         path.find("/lib/python3") != path.npos;
+}
+
 bool IsGuessable(const std::string& path) {
   // A guess must be right in every other byte too, which is far harder for code than for settings.
-  constexpr long kLongestCode = 256, kLongestData = 4096;
+  constexpr long kLongestCode = 256;
   const auto facts = IsInstalledSoftware(path) ? std::nullopt : FactsOf(path);
-  return facts && facts->st_size > 0 && facts->st_size < kLongestData && !SourceOfBytecode(path) &&
-         (facts->st_size < kLongestCode || !IsCode(path));
+  return facts && facts->st_size > 0 && facts->st_size < kLongestGuessable &&
+         !SourceOfBytecode(path) && (facts->st_size < kLongestCode || !IsCode(path));
 }
 
 Build Concealed(Build whole, const Labeller& label) {
@@ -54,7 +57,7 @@ Build Concealed(Build whole, const Labeller& label) {
     if (state.type == PathState::Type::kLink) shown.target = secrets.Masked(state.target);
   }
   for (const auto& [name, value] : whole.program.secrets)
-    published.program.secret_labels[name] = label(name + "=" + value);
+    published.program.secret_labels[name] = label(fmt::format("{}={}", name, value));
   if (has_labels) {
     // A hash of all the files would check a guess at one of them just as well.
     whole.id = published.id = label(whole.id + Dump(published.program.secret_labels));

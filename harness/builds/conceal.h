@@ -13,6 +13,11 @@ inline constexpr std::string_view kLabelled = "private:";
 // Gives a label that stands for a text, and from which the text cannot be guessed.
 using Labeller = std::function<std::string(std::string_view)>;
 
+inline constexpr long kLongestGuessable = 4096;
+
+// Whether it lies among the system's files or Python's packages, which hold no secrets.
+bool IsInstalledSoftware(const std::string& path);
+
 // Whether a file is so short that its hash would let someone guess a password in it.
 bool IsGuessable(const std::string& path);
 

@@ -22,6 +22,7 @@ struct Footprint {
   // The part of `files` that must not change while it is measured. Other data may, as a clock does.
   FileHashes code{};
   std::map<std::string, long> changed_at{};  // The Unix time of each file's last change.
+  Environment tokens{};                      // That short files held.
   bool filled_a_cache = false;  // It wrote a file that it had looked for, so the next will differ.
 };
 

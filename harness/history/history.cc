@@ -330,6 +330,13 @@ void History::RequireIntact() const {
   }
   ForEachNight([](const Night&) {});
   Findings(State::kOpen);
+  Query empty(*this,
+              "SELECT id FROM nights WHERE finished AND NOT EXISTS (SELECT 1 FROM rows WHERE night "
+              "= number)");
+  if (empty.Next()) {
+    throw DamagedHistory(fmt::format("the history {} lacks the rows of night {}",
+                                     database_->getFilename(), empty[0].getString()));
+  }
   Query broken(*this, "SELECT key FROM rows WHERE NOT json_valid(data)");
   if (broken.Next()) {
     throw DamagedHistory(fmt::format("the history {} has a damaged row of {}",

@@ -98,7 +98,7 @@ class CommandRunner : public Runner {
   }
 
   CaseFailure Failure(const std::string& reason, Status status = Status::kFailToRun) const {
-    return {status, MaskedFor(launch_, reason), launch_.role};
+    return {status, files_.Masked(reason), launch_.role};
   }
 
   Launch launch_;

@@ -28,7 +28,7 @@ FileView ViewFor(const Launch& launch, const fs::path& cache, const Snapshots& s
 // The old side's writes should take as long as the new side's, so they go to the same disk.
 fs::path ScratchFolderFor(fs::path folder, const Snapshots& snapshots) {
   while (!FactsOf(folder) && folder.has_relative_path()) folder = folder.parent_path();
-  const fs::path on_a_disk = "/var/tmp";
+  fs::path on_a_disk = "/var/tmp";
   for (const fs::path& place :
        {on_a_disk, fs::temp_directory_path(), fs::path("/dev/shm"), snapshots.folder()}) {
     const auto theirs = FactsOf(place / "."), ours = FactsOf(folder);
@@ -46,22 +46,31 @@ LaunchFiles::LaunchFiles(const Launch& launch, const Snapshots& snapshots)
       cache_(launch.cache.empty() && launch.program.lists_modules ? scratch_.emplace_back().path()
                                                                   : launch.cache),
       view_(ViewFor(launch, cache_, snapshots)),
-      recorder_(cache_, view_.empty() ? nullptr : launch.restore.get()) {
+      recorder_(cache_, view_.empty() ? nullptr : launch.restore.get()),
+      tokens_(launch.tokens_in_files) {
   for (ViewStep& step : view_) {
     if (step.action != ViewStep::Action::kCoverOnDisk) continue;
     step.source =
         fs::canonical(scratch_.emplace_back(ScratchFolderFor(step.path, snapshots)).path());
   }
   if (launch.watch && launch.program.snapshot && WatchProblem().empty())
-    watch_.emplace([this](const PathCall& call) { recorder_.Note(call); });
+    watch_.emplace([this](const PathCall& call) {
+      recorder_.Note(call);
+      tokens_.Note(call);
+    });
 }
 
 WorkerSpec LaunchFiles::Spec() {
   WorkerSpec spec = SpecOf(launch_);
   if (!cache_.empty()) spec.environment["NIGHTBENCH_CACHE_DIR"] = cache_;
   spec.view = view_;
+  spec.mask_log = [this](std::string_view text) { return Secrets(tokens_.All()).Masked(text); };
   spec.watch = watch_ ? &*watch_ : nullptr;
   return spec;
+}
+
+std::string LaunchFiles::Masked(std::string_view text) const {
+  return Secrets(tokens_.All()).Masked(MaskedFor(launch_, text));
 }
 
 FileHashes LaunchFiles::Hash(const std::vector<fs::path>& mapped) const {
@@ -87,6 +96,7 @@ Footprint LaunchFiles::Read(const FileHashes& mapped, const std::vector<std::str
     if (watch_) recorder_.Note({.path = launch_.program.folder});
   }
   Footprint footprint = recorder_.Finish(known);
+  footprint.tokens = tokens_.All();
   if (!watch_) footprint.paths.clear();
   // A command has ended, and only its watch can say what it loaded.
   const FileHashes& loaded = launch_.program.one_shot ? footprint.files : mapped;

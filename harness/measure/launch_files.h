@@ -3,6 +3,7 @@
 #include <list>
 #include <optional>
 
+#include "harness/builds/file_tokens.h"
 #include "harness/builds/footprint.h"
 #include "harness/builds/snapshots.h"
 #include "harness/measure/machine.h"
@@ -16,6 +17,8 @@ class LaunchFiles {
   LaunchFiles(const Launch& launch, const Snapshots& snapshots);
 
   WorkerSpec Spec();
+  // Without the launch's secrets, and the tokens in the files that it has read so far.
+  std::string Masked(std::string_view text) const;
 
   FileHashes Hash(const std::vector<std::filesystem::path>& mapped) const;
 
@@ -29,6 +32,7 @@ class LaunchFiles {
   std::filesystem::path cache_;
   FileView view_;
   FootprintRecorder recorder_;
+  FileTokens tokens_;
   std::optional<PathWatch> watch_;
 };
 

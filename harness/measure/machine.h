@@ -36,6 +36,7 @@ struct Launch {
   // The variables and short files for which an old build gets tonight's, by name or path.
   std::set<std::string> borrowed = {};
   Environment tonights_secrets = {};  // An old build does not get these, and must not print them.
+  Environment tokens_in_files = {};   // As the build's watched worker found them.
 };
 
 inline WorkerSpec SpecOf(const Launch& launch) {

@@ -103,6 +103,7 @@ void Side::Observe(Runner& runner) {
   peak_rss_mb_ = runner.ReadPeakMemoryMb();
   libraries_ = runner.Libraries();
   footprint_ = runner.Files();
+  launch_.tokens_in_files = footprint_.tokens;
 }
 
 void Side::AdoptFootprint(const Runner& runner) {

@@ -139,9 +139,9 @@ class WorkerRunner : public Runner {
       // A service manager signals the workers along with us; that is no fault of theirs.
       ThrowIfInterrupted();
       if (machine_.Now() >= launch_.deadline) throw DeadlinePassed();
-      throw Failure(failure.what(), Named<Status>(failure.status()).value());
+      throw Failure(files_.Masked(failure.what()), Named<Status>(failure.status()).value());
     } catch (const CaseFailure& bare) {
-      CaseFailure failure = Failure(MaskedFor(launch_, bare.what()), bare.status);
+      CaseFailure failure = Failure(files_.Masked(bare.what()), bare.status);
       failure.unknown_model = bare.unknown_model;
       throw failure;  // NOLINT(misc-throw-by-value-catch-by-reference)
     }

@@ -135,6 +135,10 @@ Rebuilt Fill(const fs::path& results, History& history) {
     });
     ++rebuilt.nights;
   }
+  for (const std::string& id : ArchiveIn(results).RecordIds()) {
+    if (const auto build = builds.contains(id) ? std::nullopt : old.FindBuild(id))
+      history.Save(*build);
+  }
   for (const Finding& finding : history.Findings(State::kOpen)) {
     const auto accepted = AcceptanceOf(results, finding.id);
     accepted ? void(AcceptFinding(history, finding.id, accepted->reason))

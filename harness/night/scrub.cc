@@ -1,5 +1,6 @@
 #include "harness/night/scrub.h"
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <nlohmann/json.hpp>
 

@@ -36,7 +36,15 @@ bool HasSoundHistory(const fs::path& results, bool thoroughly) {
   std::set<std::string> known;
   try {
     const History history(results, History::Access::kRead);
-    if (thoroughly) history.RequireIntact();
+    if (thoroughly) {
+      history.RequireIntact();
+      const Archive archive = ArchiveIn(results);
+      const std::set<std::string> recorded = archive.RecordIds(), builds = history.BuildIds();
+      for (const std::string& id : recorded) {
+        if (!builds.contains(id) && archive.FindRecord(id))
+          Refuse(results, fmt::format("the history {} lacks the build {}", file.string(), id));
+      }
+    }
     known = history.NightIds();
   } catch (const DamagedHistory& error) {
     Refuse(results, error.what());

@@ -42,26 +42,11 @@ Environment FileChoosingEnvironment() {
   return environment;
 }
 
-const std::vector<std::string>& InheritedVariables() {
-  static const std::vector<std::string> kPatterns = {"LD_PRELOAD",
-                                                     "LD_LIBRARY_PATH",
-                                                     "GLIBC_TUNABLES",
-                                                     "MALLOC_*",
-                                                     "PYTHONPATH",
-                                                     "ONEDNN_*",
-                                                     "DNNL_*",
-                                                     "MKL_*",
-                                                     "OMP_*",
-                                                     "GOMP_*",
-                                                     "KMP_*",
-                                                     "ATEN_*",
-                                                     "TORCHINDUCTOR_*",
-                                                     "NIGHTBENCH_ALLOCATOR",
-                                                     "NIGHTBENCH_EXTRA_WORK"};
-  return kPatterns;
+Environment TuningEnvironment() {
+  return Inherited({"LD_PRELOAD", "LD_LIBRARY_PATH", "GLIBC_TUNABLES", "MALLOC_*", "PYTHONPATH",
+                    "ONEDNN_*", "DNNL_*", "MKL_*", "OMP_*", "GOMP_*", "KMP_*", "ATEN_*",
+                    "TORCHINDUCTOR_*", "NIGHTBENCH_ALLOCATOR", "NIGHTBENCH_EXTRA_WORK"});
 }
-
-Environment TuningEnvironment() { return Inherited(InheritedVariables()); }
 
 bool IsSearchPath(const std::string& name) {
   return MatchesAny(name, {"LD_PRELOAD", "LD_LIBRARY_PATH", "PYTHONPATH"});

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <string>
-#include <vector>
 
 namespace nightbench {
 
@@ -21,7 +20,6 @@ Environment FileChoosingEnvironment();
 // The variables of this process that choose or tune libraries (LD_PRELOAD, PYTHONPATH, ONEDNN_*
 // and so on). They belong to a build: it records them and hands them to its workers.
 Environment TuningEnvironment();
-const std::vector<std::string>& InheritedVariables();  // The patterns of their names.
 
 // Whether a variable lists files or folders to take code from.
 bool IsSearchPath(const std::string& name);

@@ -36,30 +36,35 @@ bool NamesAPassword(const std::string& name) {
                      "*accesskey*", "*_pwd"});
 }
 
+// These are also everyday words of models and compilers, with short values.
+bool MayNameAToken(const std::string& name) {
+  return MatchesAny(Lowercase(name), {"*token", "*token_*", "*pass", "*key", "*_key_*", "*auth",
+                                      "bearer", "basic", "*authorization", "*cookie*", "*_pat",
+                                      "*_dsn", "*webhook*", "*jwt", "sig", "*_signature"});
+}
+
 }  // namespace
 
 bool IsHarmless(const std::string& name, const std::string& value) {
   if (Trim(value).size() <= 1 || Lists(kSwitches, Lowercase(Trim(value)))) return true;
-  // More digits could be a key, and a password may be a number.
-  const size_t longest_number = NamesAPassword(name) || MatchesAny(name, {"PIN", "*_PIN"}) ? 3 : 10;
-  return (value.size() <= longest_number && ParseNumber<double>(value)) ||
-         Lists(kPublicNames, name);
+  // More digits could be a key, and a password or a token may be a number.
+  const bool is_password = NamesAPassword(name) || MatchesAny(name, {"PIN", "*_PIN"});
+  const size_t longest_number = is_password ? 3 : MayNameAToken(name) ? 5 : 10;
+  if (value.size() <= longest_number && ParseNumber<double>(value)) return true;
+  return Lists(kPublicNames, name) && value.find("://") == value.npos;
 }
 
 bool LooksSecret(std::string_view name, std::string_view value) {
-  // Tokens, keys and passes are also everyday words of models and compilers, with short values.
-  constexpr size_t kShortestPassword = 4, kShortestToken = 20;
+  constexpr size_t kShortestPassword = 4, kShortestToken = 16, kShortestOfLetters = 20;
   const std::string plain = Replace(Lowercase(name), "-", "_");
   if (value.size() < kShortestPassword || value.find_first_of("$/-") == 0 ||
       MatchesAny(plain, {"*_file", "*_path", "*_dir"})) {
     return false;
   }
+  const bool has_digit = value.find_first_of("0123456789") != value.npos;
   const bool is_named =
       NamesAPassword(plain) ||
-      (value.size() >= kShortestToken &&
-       MatchesAny(plain, {"*token", "*token_*", "*_pass", "*key", "*_key_*", "*auth", "bearer",
-                          "basic", "*authorization", "*cookie*", "*_pat", "*_dsn", "*webhook*",
-                          "*jwt", "sig", "*_signature"}));
+      (value.size() >= (has_digit ? kShortestToken : kShortestOfLetters) && MayNameAToken(plain));
   return is_named && !IsHarmless(plain, std::string(value));
 }
 

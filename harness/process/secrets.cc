@@ -1,7 +1,9 @@
 #include "harness/process/secrets.h"
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <cctype>
+#include <nlohmann/json.hpp>
 #include <set>
 #include <utility>
 
@@ -32,6 +34,22 @@ std::set<std::string_view> PartsOf(std::string_view value) {
     }
   }
   return parts;
+}
+
+// As JSON and Python write it between quotes, where that differs.
+std::set<std::string> QuotedSpellings(std::string_view text) {
+  std::set<std::string> spellings;
+  for (const bool in_ascii : {false, true}) {
+    const std::string quoted =
+        nlohmann::json(text).dump(-1, ' ', in_ascii, nlohmann::json::error_handler_t::replace);
+    spellings.insert(quoted.substr(1, quoted.size() - 2));
+  }
+  std::string as_bytes;
+  for (const unsigned char letter : text)
+    as_bytes += letter < 0x80 ? std::string(1, letter) : fmt::format("\\x{:02x}", letter);
+  spellings.insert(as_bytes);
+  spellings.erase(std::string(text));
+  return spellings;
 }
 
 // What is left of a value without the files and folders that it names.
@@ -111,12 +129,14 @@ Secrets::Secrets(const Environment& secrets, const fs::path& folder, size_t shor
     // A program may print a key line by line, or quote it as JSON and Python do.
     for (const std::string_view line : Split(value, '\n')) {
       Add(Trim(line), name);
-      Add(Replace(Replace(Trim(line), "\\", "\\\\"), "\"", "\\\""), name);
+      for (const std::string& quoted : QuotedSpellings(Trim(line))) Add(quoted, name);
     }
     const std::string_view login = LoginIn(value);
     Add(login.substr(login.find(':') + 1), name);
     for (const std::string_view part : PartsOf(value)) {
-      if (part.size() >= kShortestPart) Add(part, name);
+      if (part.size() < kShortestPart) continue;
+      Add(part, name);
+      for (const std::string& quoted : QuotedSpellings(part)) Add(quoted, name);
     }
   }
 }

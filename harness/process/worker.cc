@@ -89,6 +89,7 @@ class Worker::Session {
   explicit Session(const WorkerSpec& spec)
       : placement_(spec.placement),
         secrets_(SecretsToMask(spec), spec.folder),
+        mask_log_(spec.mask_log),
         log_(spec.log),
         tree_({.arguments = spec.command,
                .environment = WorkerEnvironment(spec),
@@ -179,7 +180,9 @@ class Worker::Session {
     SaveLog(/*ended=*/true);
   }
 
-  std::string LogTail() const { return LastLines(secrets_.Masked(errors_.ReadAll(kMaxLogBytes))); }
+  std::string LogTail() const {
+    return LastLines(mask_log_(secrets_.Masked(errors_.ReadAll(kMaxLogBytes))));
+  }
 
   // A line waits for its end, since it may stop in the middle of a secret. A log that cannot be
   // written is no reason to lose a row.
@@ -189,7 +192,7 @@ class Worker::Session {
     const std::string text = errors_.Read(logged_, end, kMaxLogBytes);
     const size_t whole = ended ? text.size() : text.find_last_of("\r\n") + 1;
     logged_ = end - (text.size() - whole);
-    if (whole > 0) AppendToLog(log_, secrets_.Masked(text.substr(0, whole)));
+    if (whole > 0) AppendToLog(log_, mask_log_(secrets_.Masked(text.substr(0, whole))));
   }
 
   void Resume() {
@@ -243,6 +246,7 @@ class Worker::Session {
 
   Placement placement_;
   Secrets secrets_;
+  decltype(WorkerSpec::mask_log) mask_log_;
   fs::path log_;
   Capture errors_;
   size_t logged_ = 0;  // Bytes of `errors_`.

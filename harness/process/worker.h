@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <stdexcept>
@@ -26,6 +27,10 @@ struct WorkerSpec {
   PathWatch* watch = nullptr;       // It must outlive the worker.
   Environment secrets = {};         // More variables, which are masked in whatever it says.
   Environment unseen_secrets = {};  // Masked too, since it may read them from a file.
+  // Hides what was not known when it started.
+  std::function<std::string(std::string_view)> mask_log = [](std::string_view text) {
+    return std::string(text);
+  };
 };
 
 // Both kinds, under distinct names.

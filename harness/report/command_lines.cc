@@ -119,11 +119,9 @@ std::string CommandLines::RunLine(const Row& row) {
   const Program& python = program.lists_modules ? program : baseline;
   if (python.lists_modules)
     options.emplace_back("--build", "NIGHTBENCH_PYTHON=" + python.command.front());
-  for (const auto& [name, value] : program.environment) {
-    // A config lacks only what came from the night's own environment.
-    if (!needs_config || MatchesAny(name, InheritedVariables()))
-      options.emplace_back("--build", fmt::format("{}={}", name, value));
-  }
+  // The config may have changed since.
+  for (const auto& [name, value] : program.environment)
+    options.emplace_back("--build", fmt::format("{}={}", name, value));
   return Line("run", task.subject.model, options);
 }
 

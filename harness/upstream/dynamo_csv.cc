@@ -37,14 +37,10 @@ class Table {
                              "compilation_latency", "accuracy", "tag"}) {
       if (const auto column = header_.Column(name)) columns_[name] = *column;
     }
-    std::set<std::string> tags;
     for (const Record& record : file.records()) {
-      if (columns_.contains("tag") && record.cells != header_.cells &&
-          record.cells.size() > columns_["tag"]) {
-        tags.insert(Lowercase(Cell(record, "tag")));
-      }
+      if (columns_.contains("tag") && record.cells.size() >= header_.cells.size())
+        tags_[ModelOf(record)].insert(Lowercase(Cell(record, "tag")));
     }
-    has_several_tags_ = tags.size() > 1;
   }
 
   Scenario scenario() const {
@@ -59,9 +55,9 @@ class Table {
     if (task.subject.model.empty()) file_.Fail(record.line, "the name is empty");
     const std::string device = Lowercase(Cell(record, "dev"));
     if (!device.empty() && device != "cpu") task.subject.backend += "-" + device;
-    // A tag that all rows share names the run, and the next run may have another.
+    // A model's only tag names the run, and the next run may have another.
     const std::string tag = Lowercase(Cell(record, "tag"));
-    if (has_several_tags_ && !tag.empty()) task.subject.backend += "-" + tag;
+    if (!tag.empty() && tags_.at(ModelOf(record)).size() > 1) task.subject.backend += "-" + tag;
     Row row = BlankRow(task);
     scenario() == Scenario::kAccuracy ? ReadAccuracy(record, row) : ReadPerformance(record, row);
     row.key = Key(row.executed = row.task.subject);
@@ -72,6 +68,10 @@ class Table {
   std::string Cell(const Record& record, const std::string& name) const {
     return columns_.contains(name) ? record.cells[columns_.at(name)] : "";
   }
+  std::string ModelOf(const Record& record) const {
+    return Lowercase(Cell(record, "dev") + " " + Cell(record, "name"));
+  }
+
   double Number(const Record& record, const std::string& name) const {
     return file_.Number(record, columns_.at(name), name);
   }
@@ -152,7 +152,7 @@ class Table {
   const Record& header_;
   const Case& like_;
   std::map<std::string, size_t> columns_;
-  bool has_several_tags_ = false;
+  std::map<std::string, std::set<std::string>> tags_;  // By device and model.
 };
 
 }  // namespace

@@ -7,7 +7,6 @@ namespace nightbench {
 namespace {
 
 using testing::ElementsAre;
-using testing::Field;
 
 TEST_F(Nights, ADeadlineSkipsRowsThatThenGoFirstAndAreNoBaseline) {
   rows = 12;

@@ -43,6 +43,7 @@ class PrintedLines : public Commands {
 };
 
 TEST_F(PrintedLines, ReplayAndRunARowOfAnyBackend) {
+  Variable("FAKE_MS") = 500;
   Variable("A_TOKEN") = "a-private-value";
   Cases(R"([{"models": "-odd name", "backend": "mine", "threads": 1}])");
   Nightly();
@@ -50,6 +51,7 @@ TEST_F(PrintedLines, ReplayAndRunARowOfAnyBackend) {
       LinesOf(Shell("NIGHTBENCH_EXTRA_WORK=0.2 \"$nb\" nightly --config c.json --json"));
   ASSERT_EQ(lines.size(), 3);
   EXPECT_THAT(Paste(lines[0] + "\n" + lines[1]).output, HasSubstr("F1 reproduces"));
+  Variable("FAKE_MS") = 900;
   EXPECT_THAT(Paste(lines[0] + "\n" + lines[2]).output, HasSubstr(" 600"));
 
   const std::string page = Shell("cat results/*.2/report.html").output;

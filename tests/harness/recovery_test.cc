@@ -1,5 +1,6 @@
 // A history that is lost, and retention that must not guess.
 
+#include <SQLiteCpp/Database.h>
 #include <gmock/gmock.h>
 
 #include "harness/base/clock.h"
@@ -52,6 +53,17 @@ TEST_F(Recovery, AnUnsoundHistoryStopsEveryWriterAndChangesNothing) {
     EXPECT_EQ(Run("rebuild --json").Json()["nights"], 2) << harm;
   }
   EXPECT_EQ(Run("rebuild --json").Json()["rebuilt"], false);
+}
+
+TEST_F(Recovery, SoDoesOneThatHasLostItsRowsOrBuilds) {
+  Nightly();
+  for (const std::string table : {"rows", "builds"}) {
+    SQLite::Database(At("results/history.sqlite"), SQLite::OPEN_READWRITE)
+        .exec("DELETE FROM " + table);
+    EXPECT_EQ(Nightly().status, 3) << table;
+    Run("rebuild");
+    EXPECT_EQ(Nightly().Row()["verdict"], "unchanged") << table;
+  }
 }
 
 TEST_F(Recovery, ARebuiltHistoryGoesOnWithItsFindingsAndBuilds) {

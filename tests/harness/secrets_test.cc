@@ -5,6 +5,7 @@
 
 #include "harness/base/hash.h"
 #include "harness/config/spelt_secrets.h"
+#include "harness/process/path_watch.h"
 #include "harness/process/public_variables.h"
 #include "tests/harness/program.h"
 
@@ -17,6 +18,8 @@ using testing::Not;
 TEST(Secrets, AreAllValuesThatAreNotKnownToBeHarmless) {
   const Environment secret = {{"GRAPH_PASS", "fuse_all"},
                               {"DB_PASSWORD", "123456"},
+                              {"DB_PASS", "84739201"},
+                              {"CC", "https://me:word@host"},
                               {"ACCOUNT", "4111111111111111"},
                               {"OMP_API_KEY", "abcdef"},
                               {"TORCHINDUCTOR_REDIS_URL", "redis://:word@host"}};
@@ -53,6 +56,8 @@ TEST(Secrets, AreMaskedInEachSpelling) {
                          {"PROXY", "http://me:open@proxy"}});
   EXPECT_EQ(secrets.Masked(R"(xabcdefghx abcd abcde the \"next\" open /usr/bin/sh)"),
             "x$Bx $A abcde $C $PROXY /usr/bin/sh");
+  EXPECT_EQ(Secrets(Environment{{"A", "Straße99"}}).Masked("Stra\\u00dfe99 Stra\\xc3\\x9fe99"),
+            "$A $A");
   EXPECT_EQ(secrets.Masked("get https://you:other@host/a, MY_SECRET='unknown' n=1"),
             "get https://$SECRET@host/a, MY_SECRET='$SECRET' n=1");
 }
@@ -182,7 +187,7 @@ TEST_F(Leaks, NoneUnderRandomNamesAndInRandomWrappings) {
                                               "'%s'"};
   const std::vector<std::string> families = {"",     "OMP_",           "ONEDNN_",
                                              "MKL_", "TORCHINDUCTOR_", "my_"};
-  std::mt19937 random(15);
+  std::mt19937 random(15);  // NOLINT(bugprone-random-generator-seed): tests must repeat.
   const auto draw = [&](std::string_view letters, size_t count) {
     std::string text;
     while (text.size() < count) text += letters[random() % letters.size()];
@@ -238,6 +243,20 @@ TEST_F(Leaks, NoHashLetsAPasswordFileBeGuessed) {
   EXPECT_NE(Shell("XDG_STATE_HOME=$PWD/other \"$nb\" nightly --config c.json --json --results b")
                 .Row()["build"],
             first["build"]);
+}
+
+TEST_F(Leaks, NoneFromAWorkerThatPrintsATokenFile) {
+  if (!WatchProblem().empty()) GTEST_SKIP() << "no seccomp listener: " << WatchProblem();
+  WriteFileAtomically(At("word"), "zqz-word-zqz\n");
+  WriteFileAtomically(At("settings"), "hub = zqz0123456789abcdefzqz\n");
+  Script("loud", fmt::format("cat word settings >&2; exec {}", (kFakes / "fake_worker").string()));
+  Script("bench", "cat word settings >&2; false");
+  config["backends"]["mine"]["worker"] = {"./loud"};
+  config["backends"]["bench"]["command"] = {"./bench"};
+  Cases(R"([{"models": ["m", "crash"], "backend": ["mine", "bench"], "threads": 1}])");
+  WithSecrets("nightly --config c.json");
+  EXPECT_THAT(ReadFile(At("printed")), HasSubstr("hub = $FROM_A_FILE"));
+  ExpectNoneStored();
 }
 
 TEST_F(Leaks, SnapshotsNeverLieInTheResults) {

@@ -349,7 +349,7 @@ TEST_F(Upstream, RowsThatDifferInTheirTagAreDifferentCases) {
               ElementsAre("unchanged", "slower"));
   // A tag that names a whole run keeps no row from its counterpart.
   Write("old.csv", header + "cpu,net,1,monday,1.5,10\n");
-  Write("new.csv", header + "cpu,net,1,tuesday,1.5,20\n");
+  Write("new.csv", header + "cpu,net,1,tuesday,1.5,20\ncpu,other,1,new,1.5,20\n");
   EXPECT_EQ(Run("compare old.csv new.csv --json").Row()["verdict"], "slower");
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
+#include <nlohmann/json.hpp>
+
 #include "harness/report/pages/render.h"
 #include "harness/report/pages/view.h"
 #include "harness/statistics/summary.h"

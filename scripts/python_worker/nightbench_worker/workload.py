@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 
 from nightbench_worker import models
 from nightbench_worker.apart import apart
+from nightbench_worker.models import own
 from nightbench_worker.models.model import Inputs, Model, Size
 from nightbench_worker.protocol import Case, Message, RequestError
 
@@ -24,14 +25,9 @@ class Workload:
     def __init__(self, case: Case) -> None:
         self.case = case
         torch.manual_seed(_SEED)
+        _import_libraries(case.model)
         start = time.perf_counter()
         self.model = models.find(case.model)
-        if not self.model.is_own:
-            # Importing the model's library is no part of loading the model.
-            with torch.device("meta"):
-                self.model.build()
-            torch.manual_seed(_SEED)
-            start = time.perf_counter()
         self.amp = case.precision == "amp"
         self.dynamic = case.shape == "dynamic"
 
@@ -81,6 +77,16 @@ class Workload:
         }
 
 
+def _import_libraries(name: str) -> None:
+    """That is no part of loading a model, so it comes before the clock starts."""
+    if ":" in name:
+        own.find_function(name)
+        return
+    with torch.device("meta"):
+        models.find(name).build()
+    torch.manual_seed(_SEED)
+
+
 def list_models() -> list[Message]:
     return [
         {
@@ -126,15 +132,15 @@ def _reading(path: str) -> Iterator[None]:
 def _load_weights(network: torch.nn.Module, path: str) -> None:
     with _reading(path):
         tensors = load_file(path)
-        own = network.state_dict()
+        state = network.state_dict()
         # A checkpoint holds tied weights once, and need not hold a batch norm's step counter.
-        given = {own[name].data_ptr() for name in tensors.keys() & own.keys()}
-        for name, tensor in own.items():
+        given = {state[name].data_ptr() for name in tensors.keys() & state.keys()}
+        for name, tensor in state.items():
             if tensor.data_ptr() not in given and tensor.is_floating_point():
                 raise KeyError(name)
         # A module's own dictionary carries the versions that some layers insist on.
-        own.update(tensors)
-        network.load_state_dict(own, strict=False)
+        state.update(tensors)
+        network.load_state_dict(state, strict=False)
 
 
 def _fit_batch_norms(module: torch.nn.Module, model: Model) -> None:

@@ -66,7 +66,7 @@ def _refuse(text: str) -> NoReturn:
     raise RequestError(text, status="model_fail_to_load")
 
 
-def _function(name: str) -> Any:
+def find_function(name: str) -> Any:
     place, _, function = name.rpartition(":")
     path = Path(place)
     is_file = path.suffix == ".py"
@@ -82,7 +82,7 @@ def _function(name: str) -> Any:
 
 
 def load(name: str) -> OwnModel:
-    match _function(name)():
+    match find_function(name)():
         case (torch.nn.Module() as network, given):
             pass
         case _:
