@@ -2,7 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "harness/base/files.h"
 #include "harness/commands/arguments/config.h"
 #include "harness/findings/ledger.h"
 #include "harness/night/results.h"
@@ -19,7 +18,7 @@ ExitStatus Accept(const Arguments& arguments) {
   History history(results, History::Access::kWrite);
   const Finding finding =
       AcceptFinding(history, *arguments.Text("FINDING"), *arguments.Text("--reason"));
-  WriteFileAtomically(AcceptanceIn(results, finding.id), Dump(finding, 1) + "\n");
+  StoreAcceptance(results, finding);
   arguments.Print(finding,
                   fmt::format("Accepted {}: {}\n", finding.id, Printable(finding.summary)));
   return ExitStatus::kClean;

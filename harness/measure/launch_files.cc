@@ -28,10 +28,11 @@ FileView ViewFor(const Launch& launch, const fs::path& cache, const Snapshots& s
 // The old side's writes should take as long as the new side's, so they go to the same disk.
 fs::path ScratchFolderFor(fs::path folder, const Snapshots& snapshots) {
   while (!FactsOf(folder) && folder.has_relative_path()) folder = folder.parent_path();
+  const auto ours = FactsOf(folder);
   fs::path on_a_disk = "/var/tmp";
   for (const fs::path& place :
        {on_a_disk, fs::temp_directory_path(), fs::path("/dev/shm"), snapshots.folder()}) {
-    const auto theirs = FactsOf(place / "."), ours = FactsOf(folder);
+    const auto theirs = FactsOf(place / ".");
     if (theirs && ours && theirs->st_dev == ours->st_dev && access(place.c_str(), W_OK) == 0)
       return place;
   }

@@ -140,9 +140,11 @@ Rebuilt Fill(const fs::path& results, History& history) {
       history.Save(*build);
   }
   for (const Finding& finding : history.Findings(State::kOpen)) {
-    const auto accepted = AcceptanceOf(results, finding.id);
-    accepted ? void(AcceptFinding(history, finding.id, accepted->reason))
-             : void(++rebuilt.open_findings);
+    if (const auto accepted = AcceptanceOf(results, finding.id)) {
+      AcceptFinding(history, finding.id, accepted->reason);
+    } else {
+      ++rebuilt.open_findings;
+    }
   }
   return rebuilt;
 }

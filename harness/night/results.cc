@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "harness/base/files.h"
+#include "harness/records/json.h"
 #include "harness/report/formats/formats.h"
 #include "harness/report/pages/render.h"
 #include "harness/report/pages/view.h"
@@ -40,6 +41,10 @@ void StoreBuildRecord(const fs::path& results, const History& history, const std
 }
 
 }  // namespace
+
+void StoreAcceptance(const fs::path& results, const Finding& finding) {
+  WriteFileAtomically(AcceptanceIn(results, finding.id), Dump(finding, 1) + "\n");
+}
 
 void LogIn(const fs::path& results) {
   constexpr size_t kBytesPerFile = size_t{4} << 20;

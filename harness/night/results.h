@@ -50,6 +50,8 @@ inline std::filesystem::path PartsIn(const std::filesystem::path& results) {
   return results / "parts";
 }
 
+void StoreAcceptance(const std::filesystem::path& results, const Finding& finding);
+
 // From now on the log also goes into the folder.
 void LogIn(const std::filesystem::path& results);
 

@@ -60,8 +60,8 @@ class Scrubber {
       for (Finding finding : history_.Findings(state)) {
         finding = Masked(finding);
         history_.Save(finding);
-        const fs::path file = AcceptanceIn(config_.results, finding.id);
-        if (fs::exists(file)) WriteFileAtomically(file, Dump(finding, 1) + "\n");
+        if (fs::exists(AcceptanceIn(config_.results, finding.id)))
+          StoreAcceptance(config_.results, finding);
       }
     }
   }
